@@ -1,0 +1,126 @@
+"""A knowledge graph as arrays of ids, with the labels that they stand for."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import text_bytes, to_numpy
+from kgjax.data.reader import Report
+from kgjax.data.vocabulary import Vocabulary
+
+SPLITS = ("train", "valid", "test")
+_SAMPLE_SIZE = 5
+
+
+def no_triples() -> np.ndarray:
+    return np.empty((0, 3), np.int32)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Facts as int32 rows of head, relation and tail, distinct within each split.
+
+    Attributes:
+      given_splits: whether the user supplied `valid` or `test`.
+      reports: how each input was read.
+      duplicates: how many rows repeated an earlier row of their split.
+    """
+
+    entities: Vocabulary
+    relations: Vocabulary
+    train: np.ndarray
+    valid: np.ndarray = field(default_factory=no_triples)
+    test: np.ndarray = field(default_factory=no_triples)
+    given_splits: bool = False
+    reports: tuple[Report, ...] = ()
+    duplicates: int = 0
+
+    def __repr__(self) -> str:
+        sizes = " / ".join(f"{len(getattr(self, split)):,}" for split in SPLITS)
+        return (
+            f"Graph({len(self.entities):,} entities, {len(self.relations):,} relations, "
+            f"{sizes} train / valid / test triples)"
+        )
+
+    @cached_property
+    def facts(self) -> np.ndarray:
+        """The distinct triples of all splits, train first."""
+        held_out = distinct(np.concatenate([self.valid, self.test]))
+        new = held_out[~is_among(held_out, self.train)]
+        return np.concatenate([self.train, new]) if len(new) else self.train
+
+    @cached_property
+    def overlap(self) -> dict[str, int]:
+        """How many valid and test triples are in train too."""
+        return {s: int(is_among(getattr(self, s), self.train).sum()) for s in SPLITS[1:]}
+
+    def fingerprint(self) -> str:
+        """A hash of the labels and the splits, the same in every process."""
+        digest = hashlib.sha256()
+        parts: list[Any] = [np.ascontiguousarray(getattr(self, s), "<i4").ravel() for s in SPLITS]
+        for labels in (self.entities.labels, self.relations.labels):
+            parts += [to_numpy(pc.binary_length(labels)).astype("<i4"), text_bytes(labels)]
+        for part in parts:
+            digest.update(len(part).to_bytes(8, "little"))
+            digest.update(part)
+        return digest.hexdigest()
+
+    def summary(self) -> dict[str, Any]:
+        """What was read and how, as plain values."""
+        return {
+            "triples": len(self.facts),
+            "entities": len(self.entities),
+            "relations": len(self.relations),
+            "sample": self.labelled(self.facts[:_SAMPLE_SIZE]),
+            "format": ", ".join(dict.fromkeys(report.format for report in self.reports)),
+            "columns": self.reports[0].columns if self.reports else {},
+            "duplicates": self.duplicates,
+            "left_out": sum(sum(report.left_out.values()) for report in self.reports),
+            "splits": {split: len(getattr(self, split)) for split in SPLITS},
+            "also_in_train": self.overlap,
+            "by_relation": self._counts_by_relation(),
+            "inputs": [report.summary() for report in self.reports],
+        }
+
+    def labelled(self, triples: np.ndarray) -> list[list[str]]:
+        """Triples of ids as lists of labels."""
+        vocabularies = (self.entities, self.relations, self.entities)
+        columns = [v.take(ids).to_pylist() for v, ids in zip(vocabularies, triples.T, strict=True)]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def _counts_by_relation(self) -> dict[str, int]:
+        counts = np.bincount(self.facts[:, 1], minlength=len(self.relations))
+        order = np.argsort(-counts, kind="stable")
+        labels = self.relations.take(order).to_pylist()
+        return dict(zip(labels, counts[order].tolist(), strict=True))
+
+
+def distinct(triples: np.ndarray) -> np.ndarray:
+    """The first occurrence of each triple, in order."""
+    keys = _keys(triples)
+    is_first = np.diff(np.sort(keys), prepend=-1) != 0
+    if is_first.all():
+        return triples
+    return triples[np.sort(np.minimum.reduceat(np.argsort(keys), np.flatnonzero(is_first)))]
+
+
+def is_among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `triples` are rows of `others`."""
+    if not len(triples) or not len(others):
+        return np.zeros(len(triples), bool)
+    wanted, known = np.split(_keys(np.concatenate([triples, others])), [len(triples)])
+    known.sort()
+    return known[np.searchsorted(known, wanted).clip(max=len(known) - 1)] == wanted
+
+
+def _keys(triples: np.ndarray) -> np.ndarray:
+    """One int64 per triple, equal where the triples are."""
+    heads, relations, tails = (int(column.max(initial=0)) + 1 for column in triples.T)
+    pairs = triples[:, 0].astype(np.int64) * relations + triples[:, 1]
+    if heads * relations * tails >= 2**63:
+        pairs = np.unique(pairs, return_inverse=True)[1]
+    return pairs * tails + triples[:, 2]

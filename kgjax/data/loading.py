@@ -1,0 +1,197 @@
+"""From whatever the user has to a `Graph`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kgjax.data.arrays import contiguous, from_numpy, to_numpy
+from kgjax.data.datasets import DATA_SETS, data_set_named, fetch
+from kgjax.data.folders import OpenKEFolder, split_files
+from kgjax.data.graph import SPLITS, Graph, distinct
+from kgjax.data.inputs import TRIPLES, stream_triples
+from kgjax.data.notes import counted, listed, log
+from kgjax.data.reader import ReadOptions, Report
+from kgjax.data.reader.files import STDIN, is_path
+from kgjax.data.vocabulary import Vocabulary
+from kgjax.errors import UserError
+
+# In a smaller graph, labels that appear once are too common to hint at anything.
+_FEWEST_TO_SUSPECT_HEADER = 12
+
+
+class _Part(NamedTuple):
+    """One input, not yet read, and the split that it belongs to."""
+
+    split: str
+    source: Any
+    openke: OpenKEFolder | None = None
+
+
+def load_graph(
+    data: Any,
+    *,
+    valid: Any = None,
+    test: Any = None,
+    columns: str | Sequence[str | int] | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    bad_rows: str = "error",
+) -> Graph:
+    """Reads a knowledge graph.
+
+    Args:
+      data: a file, a folder of train, valid and test files, the name of a public data set, or a
+        list of these to join; a DataFrame, an Arrow table, an array, a NetworkX graph, a list of
+        triples, or a `Graph`.
+      valid: validation triples, in place of any that `data` has.
+      test: test triples, likewise.
+      columns: the head, relation and tail columns, by name or by position from 1.
+      delimiter: what separates fields.
+      header: whether the first row names the columns.
+      encoding: that of text files, if not UTF-8.
+      bad_rows: "error", or "skip" to leave malformed rows out and count them.
+    """
+    options = ReadOptions(columns, delimiter, header, encoding, bad_rows)
+    given = {s: source for s, source in (("valid", valid), ("test", test)) if source is not None}
+    if isinstance(data, Graph) and not given:
+        return data
+    parts = [part for part in _parts(data, options) if part.split not in given]
+    parts += [_Part(s, source) for s, sources in given.items() for source in _each(sources)]
+    graph = _build(sorted(parts, key=lambda part: SPLITS.index(part.split)), options)
+    _note_oddities(graph, options)
+    return _with_names_of(data, graph) if isinstance(data, Graph) else graph
+
+
+def _each(data: Any) -> Sequence[Any]:
+    is_list_of_paths = isinstance(data, list | tuple) and data and all(map(is_path, data))
+    return data if is_list_of_paths else [data]
+
+
+def _parts(data: Any, options: ReadOptions) -> Iterator[_Part]:
+    for source in _each(data):
+        if isinstance(source, Graph):
+            yield from _graph_parts(source)
+        elif is_path(source) and (path := _located(source)).is_dir():
+            openke = OpenKEFolder(path, options.encoding)
+            id_files = openke.split_files()
+            for split, file in (id_files or split_files(path)).items():
+                yield _Part(split, file, openke if id_files else None)
+        else:
+            yield _Part("train", source)
+
+
+def _located(source: str | os.PathLike[str]) -> Path:
+    path = Path(source).expanduser()
+    if source and (source == STDIN or os.path.exists(path)):
+        return path
+    if name := data_set_named(str(source)):
+        return fetch(name)
+    is_word = os.sep not in str(source) and not path.suffix
+    hint = f", or name a public data set: {', '.join(DATA_SETS)}" if is_word else ""
+    raise UserError(f"There is no file or folder {str(source)!r}. Check the path{hint}.")
+
+
+def _graph_parts(graph: Graph) -> Iterator[_Part]:
+    vocabularies = (graph.entities, graph.relations, graph.entities)
+    for split in SPLITS:
+        if len(triples := getattr(graph, split)):
+            labels = [v.take(ids) for v, ids in zip(vocabularies, triples.T, strict=True)]
+            yield _Part(split, pa.table(labels, names=TRIPLES.roles))
+
+
+def _with_names_of(original: Graph, graph: Graph) -> Graph:
+    entities = graph.entities.with_names(original.entities.names)
+    relations = graph.relations.with_names(original.relations.names)
+    return replace(graph, entities=entities, relations=relations)
+
+
+def _read(part: _Part, options: ReadOptions) -> tuple[Iterable[pa.Table], Report]:
+    if part.openke is None:
+        return stream_triples(part.source, options)
+    table = part.openke.triples(part.source)
+    columns = {"head": "1", "relation": "3", "tail": "2"}
+    return [table], Report(str(part.source), "OpenKE", columns, rows=len(table))
+
+
+def _build(parts: list[_Part], options: ReadOptions) -> Graph:
+    entities, relations, reports = [], [], []
+    rows = dict.fromkeys(SPLITS, 0)
+    for part in parts:
+        tables, report = _read(part, options)
+        for table in tables:
+            entities.append(_interleaved(table["head"], table["tail"]))
+            relations.append(contiguous(table["relation"]))
+        reports.append(report)
+        rows[part.split] += report.rows
+        if not report.rows and (part.split != "train" or len(parts) > 1):
+            log.warning("%s holds no triples, so it is treated as missing.", report.source)
+    if not rows["train"]:
+        raise UserError(
+            f"{reports[0].source} holds no triples. Give --data rows of head, relation and tail."
+        )
+    return _numbered_graph(entities, relations, rows, tuple(reports))
+
+
+def _interleaved(heads: pa.ChunkedArray, tails: pa.ChunkedArray) -> pa.Array:
+    """Each head followed by its tail, so that ids go by first appearance."""
+    order = np.arange(2 * len(heads)).reshape(2, -1).T
+    return pa.concat_arrays(heads.chunks + tails.chunks).take(from_numpy(order))
+
+
+def _numbered_graph(
+    ends: list[pa.Array], links: list[pa.Array], rows: dict[str, int], reports: tuple[Report, ...]
+) -> Graph:
+    triples = np.empty((sum(rows.values()), 3), np.int32)
+    relations = Vocabulary(_number(links, into=triples[:, 1]), "relation")
+    entities = Vocabulary(_number(ends, into=triples[:, ::2]), "entity")
+    train, valid, test = map(distinct, np.split(triples, np.cumsum(list(rows.values()))[:-1]))
+    held_out = len(valid) + len(test)
+    duplicates = len(triples) - len(train) - held_out
+    return Graph(entities, relations, train, valid, test, held_out > 0, reports, duplicates)
+
+
+def _number(chunks: list[pa.Array], into: np.ndarray) -> pa.Array:
+    """Returns the distinct labels and stores each label's id. Empties `chunks` to free memory."""
+    encoded = pa.chunked_array(chunks).dictionary_encode().chunks
+    chunks.clear()
+    into[:] = np.concatenate([to_numpy(chunk.indices) for chunk in encoded]).reshape(into.shape)
+    labels = encoded[-1].dictionary
+    del encoded
+    pa.default_memory_pool().release_unused()
+    return labels
+
+
+def _note_oddities(graph: Graph, options: ReadOptions) -> None:
+    if graph.duplicates:
+        log.info("Left out %s.", counted(graph.duplicates, "repeated triple"))
+    for split, count in graph.overlap.items():
+        if count:
+            triples = counted(count, f"{split} triple")
+            log.warning("Also in train, which flatters the %s figures: %s.", split, triples)
+    first = graph.reports[0]
+    if options.header is None and first.may_have_header and _first_row_stands_alone(graph.train):
+        log.warning(
+            "%s: the first row, %s, was read as a fact, though its labels appear nowhere else. "
+            "Pass --header if it names the columns, or --noheader if it is a fact.",
+            first.source,
+            listed(graph.labelled(graph.train[:1])[0]),
+        )
+
+
+def _first_row_stands_alone(triples: np.ndarray) -> bool:
+    """Whether the first row shares less with the others than a fact of this graph would."""
+    if len(triples) < _FEWEST_TO_SUSPECT_HEADER:
+        return False
+    # Ids go by first appearance, so the first row holds the smallest.
+    if triples[1:, ::2].min() <= triples[0, 2]:
+        return False
+    if triples[:, 1].any():
+        return bool(triples[1:, 1].all())
+    mentions = np.bincount(triples[:, ::2].ravel())
+    return bool((mentions[triples[1:, ::2]].max(axis=1) > 1).all())

@@ -1,0 +1,12 @@
+"""Reads any table as rows of strings, and finds the wanted columns by their usual names.
+
+A format module opens a source as a `Sheet`; `columns` picks from it what a `Schema` asks for;
+`TableReader` checks the rows and counts those left out. Nothing here knows about graphs.
+"""
+
+from kgjax.data.reader.options import ReadOptions
+from kgjax.data.reader.schema import Schema, plain_name
+from kgjax.data.reader.sheet import Report
+from kgjax.data.reader.table_reader import TableReader
+
+__all__ = ["ReadOptions", "Report", "Schema", "TableReader", "plain_name"]

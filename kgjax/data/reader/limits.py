@@ -1,0 +1,40 @@
+"""Sizes past which an input is refused, rather than left to exhaust the machine."""
+
+import os
+
+from kgjax.errors import UserError
+
+LONGEST_LINE = 16_000_000
+"""In characters."""
+LONGEST_QUOTED_FIELD = 1_000_000
+"""In characters, for a field of several lines. Past it the opening quote is a stray one."""
+FREE_EXPANSION = 256 * 2**20
+MOST_EXPANSION = 200
+"""Past `FREE_EXPANSION` bytes, how many times its size a file may unpack to. Triples reach 30."""
+BYTES_PER_ROW = 64
+"""What numbering and sorting a row takes, beside its text."""
+PARSED_BYTES_PER_BYTE = 8
+"""What a document that is parsed whole (JSON, Excel) takes as Python objects."""
+
+
+def memory_bytes() -> int:
+    """The machine's memory; 64 GiB where the system does not tell."""
+    if not hasattr(os, "sysconf"):
+        return 64 * 2**30
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def check_memory(source: str, needed: int) -> None:
+    if needed > memory_bytes():
+        raise UserError(
+            f"{source} is too large: reading it takes more than this machine's "
+            f"{memory_bytes() / 2**30:.1f} GiB of memory. Use a part of it, or a larger machine."
+        )
+
+
+def check_expansion(source: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
+        raise UserError(
+            f"{source} unpacks to over {MOST_EXPANSION} times its size, which tables do not. "
+            "If you trust it, unpack it yourself and give the result."
+        )

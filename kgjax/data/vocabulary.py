@@ -1,0 +1,134 @@
+"""Users' labels and readable names, and the ids that stand for them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import as_strings, as_text, from_numpy, strings, to_numpy
+from kgjax.data.notes import listed
+from kgjax.errors import UserError
+
+_SUGGESTIONS = 3
+
+
+class Vocabulary:
+    """Distinct labels, each with its position as its id, and optionally a readable name.
+
+    Attributes:
+      labels: the labels, as Arrow strings.
+      kind: "entity" or "relation", for messages.
+      names: readable names by label; names of other labels are not kept.
+    """
+
+    def __init__(
+        self, labels: pa.Array, kind: str = "entity", names: Mapping[str, str] | None = None
+    ) -> None:
+        self.labels = as_strings(labels)
+        self.kind = kind
+        self._names = _aligned_names(self.labels, names or {})
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self):,} {self.kind} labels)"
+
+    def take(self, ids: Any) -> pa.Array:
+        """The labels of these ids."""
+        return self.labels.take(_indices(ids))
+
+    def names_of(self, ids: Any) -> pa.Array:
+        """The names of these ids; the label where there is none."""
+        return pc.coalesce(self._names.take(_indices(ids)), self.take(ids))
+
+    @property
+    def has_names(self) -> bool:
+        return bool(self._names.null_count < len(self))
+
+    @property
+    def names(self) -> dict[str, str]:
+        labels = self.labels.filter(self._names.is_valid())
+        return dict(zip(labels.to_pylist(), self._names.drop_null().to_pylist(), strict=True))
+
+    def with_names(self, names: Mapping[str, str]) -> "Vocabulary":
+        """The same labels, with these names in addition to or in place of the present ones."""
+        return Vocabulary(self.labels, self.kind, {**self.names, **names})
+
+    def lookup(self, labels: Any) -> np.ndarray:
+        """The ids of many labels, or else of names that only one label has; -1 for the rest."""
+        labels = as_strings(labels)
+        ids = _positions(labels, self.labels)
+        if self.has_names and (ids < 0).any():
+            ids = np.where(ids < 0, _positions(labels, self._unshared_names), ids)
+        return ids
+
+    def id(self, label: Any) -> int:
+        """The id of one label or name; a `UserError` that offers near spellings if unknown."""
+        label = as_text(label)
+        if label in self._id_by_label:
+            return self._id_by_label[label]
+        owners = self._ids_by_name.get(label, [])
+        if len(owners) == 1:
+            return owners[0]
+        if owners:
+            raise UserError(
+                f"The name {label!r} is shared by {listed(self.take(owners).to_pylist(), 20)}. "
+                "Give one of these labels instead."
+            )
+        raise UserError(f"Unknown {self.kind} {label!r}. {self._advice(label)}")
+
+    @cached_property
+    def _id_by_label(self) -> dict[str, int]:
+        return dict(zip(self.labels.to_pylist(), range(len(self)), strict=True))
+
+    @cached_property
+    def _ids_by_name(self) -> dict[str, list[int]]:
+        named = np.flatnonzero(to_numpy(self._names.is_valid())).tolist()
+        owners: dict[str, list[int]] = {}
+        for index, name in zip(named, self._names.drop_null().to_pylist(), strict=True):
+            owners.setdefault(name, []).append(index)
+        return owners
+
+    @cached_property
+    def _unshared_names(self) -> pa.Array:
+        first_owner = _positions(self._names, self._names)
+        shared = np.bincount(first_owner)[first_owner] > 1
+        return self._names.take(from_numpy(np.arange(len(self)), missing=shared))
+
+    def _advice(self, label: str) -> str:
+        known = [*self._id_by_label, *self._ids_by_name]
+        if near := _near_spellings(label, known):
+            return f"Did you mean {listed(near)}?"
+        return f"The graph has {listed(known, 5)}."
+
+
+def _near_spellings(label: str, known: list[str]) -> list[str]:
+    """The closest spellings, after those that end in the label, as an IRI ends in its word."""
+    from rapidfuzz import fuzz, process
+
+    endings = tuple(mark + label for mark in "/#:")
+    longer = [text for text in known if text.endswith(endings)] if label else []
+    close = process.extract(
+        label, known, scorer=fuzz.ratio, processor=str.lower, limit=_SUGGESTIONS, score_cutoff=65
+    )
+    return list(dict.fromkeys(longer + [text for text, _, _ in close]))[:_SUGGESTIONS]
+
+
+def _aligned_names(labels: pa.Array, names: Mapping[str, str]) -> pa.Array:
+    if not names:
+        return pa.nulls(len(labels), pa.string())
+    named = {as_text(label): text for label, name in names.items() if (text := as_text(name))}
+    return strings(named.values()).take(pc.index_in(labels, value_set=strings(named)))
+
+
+def _positions(texts: pa.Array, among: pa.Array) -> np.ndarray:
+    absent = from_numpy(np.int32(-1))[0]
+    return to_numpy(pc.coalesce(pc.index_in(texts, value_set=among), absent)).copy()
+
+
+def _indices(ids: Any) -> pa.Array:
+    return ids if isinstance(ids, pa.Array) else from_numpy(np.asarray(ids, np.int64))
