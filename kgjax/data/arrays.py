@@ -93,7 +93,7 @@ def as_text(value: Any) -> str:
 def as_strings(values: Any) -> pa.Array:
     """An Arrow array or any iterable as labels, each as `as_text` gives it."""
     if not isinstance(values, pa.Array | pa.ChunkedArray):
-        return strings(map(as_text, values))
+        return strings([value if type(value) is str else as_text(value) for value in values])
     values = contiguous(values)
     if pa.types.is_dictionary(values.type):
         return as_strings(values.dictionary_decode())

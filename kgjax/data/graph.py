@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.arrays import text_bytes, to_numpy
@@ -71,11 +72,12 @@ class Graph:
 
     def summary(self) -> dict[str, Any]:
         """What was read and how, as plain values."""
+        sample = self.labelled(self.facts[:_SAMPLE_SIZE]).to_pylist()
         return {
             "triples": len(self.facts),
             "entities": len(self.entities),
             "relations": len(self.relations),
-            "sample": self.labelled(self.facts[:_SAMPLE_SIZE]),
+            "sample": [list(row.values()) for row in sample],
             "format": ", ".join(dict.fromkeys(report.format for report in self.reports)),
             "columns": self.reports[0].columns if self.reports else {},
             "duplicates": self.duplicates,
@@ -86,11 +88,15 @@ class Graph:
             "inputs": [report.summary() for report in self.reports],
         }
 
-    def labelled(self, triples: np.ndarray) -> list[list[str]]:
-        """Triples of ids as lists of labels."""
-        vocabularies = (self.entities, self.relations, self.entities)
-        columns = [v.take(ids).to_pylist() for v, ids in zip(vocabularies, triples.T, strict=True)]
-        return [list(row) for row in zip(*columns, strict=True)]
+    def labelled(self, triples: np.ndarray) -> pa.Table:
+        """Triples of ids as a table of labels."""
+        heads, relations, tails = triples.T
+        labels = [
+            self.entities.take(heads),
+            self.relations.take(relations),
+            self.entities.take(tails),
+        ]
+        return pa.table(labels, names=["head", "relation", "tail"])
 
     def _counts_by_relation(self) -> dict[str, int]:
         counts = np.bincount(self.facts[:, 1], minlength=len(self.relations))

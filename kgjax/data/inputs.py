@@ -1,14 +1,17 @@
 """The kinds of table that graph commands read: triples, lists of labels, and names."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from kgjax.data import openke
 from kgjax.data.arrays import as_text, contiguous, scalar
 from kgjax.data.notes import counted, log
 from kgjax.data.reader import ReadOptions, Report, Schema, TableReader, plain_name
+from kgjax.data.reader.files import is_path
 from kgjax.errors import UserError
 
 EDGE_RELATION = "linked_to"
@@ -45,8 +48,8 @@ TRIPLES = Schema(
         "targetnode toid tonode tonodeid endnode node2 entity2 e2",
     },
     optional="relation",
-    bystanders="id index weight score value count confidence probability rank time timestamp "
-    "date year note notes comment comments",
+    bystanders="id index weight score count confidence probability rank time timestamp "
+    "date year note notes comment comments remark remarks description",
     telltales="relation predicate relationship",
     mistaken_for=_node_table_advice,
 )
@@ -58,18 +61,20 @@ NAMES = Schema(
         "name": "title text entityname displayname",
     },
     telltales="name",
-    flag="--names",
 )
 LABELS = Schema(
     roles=("label",),
     conventions=("entity", "label", "candidate", "id"),
     synonyms={"label": "entities labels candidates entityid"},
-    flag="--candidates",
 )
 
 
 def stream_triples(source: Any, options: ReadOptions) -> tuple[Iterator[pa.Table], Report]:
     """Tables of head, relation and tail, and the report that fills as they are read."""
+    if is_path(source) and openke.is_id_file(Path(source)) and not options.wanted_columns:
+        table = openke.read_id_file(Path(source), options.encoding)
+        report = Report(str(source), "OpenKE", openke.COLUMNS, rows=len(table))
+        return iter([table] if len(table) else []), report
     reader = TableReader(source, TRIPLES, options)
     return map(_with_relation, reader), reader.report
 
@@ -110,6 +115,6 @@ def read_names(source: Any, options: ReadOptions | None = None) -> dict[str, str
     return names
 
 
-def _whole(tables: Any, schema: Schema) -> pa.Table:
+def _whole(tables: Iterable[pa.Table], schema: Schema) -> pa.Table:
     empty = pa.table({role: pa.nulls(0, pa.string()) for role in schema.roles})
     return pa.concat_tables(list(tables) or [empty])

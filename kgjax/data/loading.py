@@ -1,7 +1,7 @@
 """From whatever the user has to a `Graph`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +11,15 @@ import pyarrow as pa
 
 from kgjax.data.arrays import contiguous, from_numpy, to_numpy
 from kgjax.data.datasets import DATA_SETS, data_set_named, fetch
-from kgjax.data.folders import OpenKEFolder, split_files
+from kgjax.data.folders import split_files
 from kgjax.data.graph import SPLITS, Graph, distinct
-from kgjax.data.inputs import TRIPLES, stream_triples
-from kgjax.data.notes import counted, listed, log
+from kgjax.data.inputs import stream_triples
+from kgjax.data.notes import log
+from kgjax.data.oddities import note_oddities
 from kgjax.data.reader import ReadOptions, Report
 from kgjax.data.reader.files import STDIN, is_path
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import UserError
-
-# In a smaller graph, labels that appear once are too common to hint at anything.
-_FEWEST_TO_SUSPECT_HEADER = 12
 
 
 class _Part(NamedTuple):
@@ -29,7 +27,6 @@ class _Part(NamedTuple):
 
     split: str
     source: Any
-    openke: OpenKEFolder | None = None
 
 
 def load_graph(
@@ -61,27 +58,29 @@ def load_graph(
     given = {s: source for s, source in (("valid", valid), ("test", test)) if source is not None}
     if isinstance(data, Graph) and not given:
         return data
-    parts = [part for part in _parts(data, options) if part.split not in given]
+    parts = [part for part in _parts(data) if part.split not in given]
     parts += [_Part(s, source) for s, sources in given.items() for source in _each(sources)]
     graph = _build(sorted(parts, key=lambda part: SPLITS.index(part.split)), options)
-    _note_oddities(graph, options)
+    note_oddities(graph)
     return _with_names_of(data, graph) if isinstance(data, Graph) else graph
 
 
 def _each(data: Any) -> Sequence[Any]:
-    is_list_of_paths = isinstance(data, list | tuple) and data and all(map(is_path, data))
-    return data if is_list_of_paths else [data]
+    """The inputs in a list of them; a list of rows is one input."""
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return data if is_list and all(map(_is_whole_input, data)) else [data]
 
 
-def _parts(data: Any, options: ReadOptions) -> Iterator[_Part]:
+def _is_whole_input(item: Any) -> bool:
+    return is_path(item) or isinstance(item, Graph) or hasattr(item, "columns")
+
+
+def _parts(data: Any) -> Iterator[_Part]:
     for source in _each(data):
         if isinstance(source, Graph):
             yield from _graph_parts(source)
         elif is_path(source) and (path := _located(source)).is_dir():
-            openke = OpenKEFolder(path, options.encoding)
-            id_files = openke.split_files()
-            for split, file in (id_files or split_files(path)).items():
-                yield _Part(split, file, openke if id_files else None)
+            yield from (_Part(split, file) for split, file in split_files(path).items())
         else:
             yield _Part("train", source)
 
@@ -98,11 +97,9 @@ def _located(source: str | os.PathLike[str]) -> Path:
 
 
 def _graph_parts(graph: Graph) -> Iterator[_Part]:
-    vocabularies = (graph.entities, graph.relations, graph.entities)
     for split in SPLITS:
         if len(triples := getattr(graph, split)):
-            labels = [v.take(ids) for v, ids in zip(vocabularies, triples.T, strict=True)]
-            yield _Part(split, pa.table(labels, names=TRIPLES.roles))
+            yield _Part(split, graph.labelled(triples))
 
 
 def _with_names_of(original: Graph, graph: Graph) -> Graph:
@@ -111,19 +108,11 @@ def _with_names_of(original: Graph, graph: Graph) -> Graph:
     return replace(graph, entities=entities, relations=relations)
 
 
-def _read(part: _Part, options: ReadOptions) -> tuple[Iterable[pa.Table], Report]:
-    if part.openke is None:
-        return stream_triples(part.source, options)
-    table = part.openke.triples(part.source)
-    columns = {"head": "1", "relation": "3", "tail": "2"}
-    return [table], Report(str(part.source), "OpenKE", columns, rows=len(table))
-
-
 def _build(parts: list[_Part], options: ReadOptions) -> Graph:
     entities, relations, reports = [], [], []
     rows = dict.fromkeys(SPLITS, 0)
     for part in parts:
-        tables, report = _read(part, options)
+        tables, report = stream_triples(part.source, options)
         for table in tables:
             entities.append(_interleaved(table["head"], table["tail"]))
             relations.append(contiguous(table["relation"]))
@@ -165,33 +154,3 @@ def _number(chunks: list[pa.Array], into: np.ndarray) -> pa.Array:
     del encoded
     pa.default_memory_pool().release_unused()
     return labels
-
-
-def _note_oddities(graph: Graph, options: ReadOptions) -> None:
-    if graph.duplicates:
-        log.info("Left out %s.", counted(graph.duplicates, "repeated triple"))
-    for split, count in graph.overlap.items():
-        if count:
-            triples = counted(count, f"{split} triple")
-            log.warning("Also in train, which flatters the %s figures: %s.", split, triples)
-    first = graph.reports[0]
-    if options.header is None and first.may_have_header and _first_row_stands_alone(graph.train):
-        log.warning(
-            "%s: the first row, %s, was read as a fact, though its labels appear nowhere else. "
-            "Pass --header if it names the columns, or --noheader if it is a fact.",
-            first.source,
-            listed(graph.labelled(graph.train[:1])[0]),
-        )
-
-
-def _first_row_stands_alone(triples: np.ndarray) -> bool:
-    """Whether the first row shares less with the others than a fact of this graph would."""
-    if len(triples) < _FEWEST_TO_SUSPECT_HEADER:
-        return False
-    # Ids go by first appearance, so the first row holds the smallest.
-    if triples[1:, ::2].min() <= triples[0, 2]:
-        return False
-    if triples[:, 1].any():
-        return bool(triples[1:, 1].all())
-    mentions = np.bincount(triples[:, ::2].ravel())
-    return bool((mentions[triples[1:, ::2]].max(axis=1) > 1).all())

@@ -1,5 +1,6 @@
 """Users' labels and readable names, and the ids that stand for them."""
 
+import unicodedata
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -61,6 +62,15 @@ class Vocabulary:
     def lookup(self, labels: Any) -> np.ndarray:
         """The ids of many labels, or else of names that only one label has; -1 for the rest."""
         labels = as_strings(labels)
+        ids = self._exact_ids(labels)
+        unknown = np.flatnonzero(ids < 0)
+        accented = unknown[~to_numpy(pc.string_is_ascii(labels))[unknown]]
+        if texts := labels.take(from_numpy(accented)).to_pylist():
+            forms = strings(form for text in texts for form in _accent_forms(text))
+            ids[accented] = self._exact_ids(forms).reshape(len(texts), -1).max(axis=1)
+        return ids
+
+    def _exact_ids(self, labels: pa.Array) -> np.ndarray:
         ids = _positions(labels, self.labels)
         if self.has_names and (ids < 0).any():
             ids = np.where(ids < 0, _positions(labels, self._unshared_names), ids)
@@ -69,6 +79,10 @@ class Vocabulary:
     def id(self, label: Any) -> int:
         """The id of one label or name; a `UserError` that offers near spellings if unknown."""
         label = as_text(label)
+        spellings = (label, *_accent_forms(label))
+        label = next(
+            (s for s in spellings if s in self._id_by_label or s in self._ids_by_name), label
+        )
         if label in self._id_by_label:
             return self._id_by_label[label]
         owners = self._ids_by_name.get(label, [])
@@ -104,6 +118,11 @@ class Vocabulary:
         if near := _near_spellings(label, known):
             return f"Did you mean {listed(near)}?"
         return f"The graph has {listed(known, 5)}."
+
+
+def _accent_forms(text: str) -> tuple[str, str]:
+    """An accent is typed as part of its letter, but some systems store it apart."""
+    return unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)
 
 
 def _near_spellings(label: str, known: list[str]) -> list[str]:

@@ -71,12 +71,15 @@ def _delimited_lines(columns: list[pa.Array], delimiter: str) -> pa.Array:
     labels = {i: text for i, text in enumerate(texts) if not _is_number(columns[i])}
     needs = {i: _needs_quotes(text, delimiter) for i, text in labels.items()}
     if any(need.true_count for need in needs.values()):
-        # A label with both marks could pass for rows with stray quotes, unless quotes abound.
-        marks = f"(?s){delimiter}.*[\r\n]|[\r\n].*{delimiter}"
-        puzzling = reduce(pc.or_, (pc.match_substring_regex(t, marks) for t in labels.values()))
+        # Such a row could pass for several rows with stray quotes, unless every field has them.
+        puzzling = pc.and_(*(_any_matches(labels.values(), marks) for marks in ("\t", "[\r\n]")))
         quoting = [pc.or_(needs.get(i, puzzling), puzzling) for i in range(len(texts))]
         texts = [pc.if_else(q, _quoted(text), text) for q, text in zip(quoting, texts, strict=True)]
     return _joined(pc.binary_join_element_wise(*texts, scalar(delimiter)), "\n")
+
+
+def _any_matches(columns: Iterable[pa.Array], pattern: str) -> pa.Array:
+    return reduce(pc.or_, (pc.match_substring_regex(column, pattern) for column in columns))
 
 
 def _plain_text(column: pa.Array) -> pa.Array:
@@ -96,7 +99,7 @@ def _quoted(texts: pa.Array) -> pa.Array:
 
 
 def _json_lines(batch: pa.RecordBatch) -> pa.Array:
-    parts = []
+    parts: list[pa.Array | str] = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         values = pc.coalesce(_json_values(column), scalar("null"))
         parts += [f"{', ' if parts else '{'}{_to_json(name)}: ", values]

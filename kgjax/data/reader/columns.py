@@ -87,7 +87,8 @@ def _with_unnamed(
     """The columns with unknown names take the remaining roles in order."""
     roles = _by_order([*found.values(), *others], sheet, reading)
     remaining = [role for role in roles if role not in found]
-    if len(remaining) != len(others):
+    plain = {plain_name((sheet.names or [])[place]) for place in others}
+    if len(remaining) != len(others) or plain & set(reading.schema.bystanders.split()):
         raise _unsettled("cannot tell which columns to use", sheet, reading)
     return _announced(found | dict(zip(remaining, others, strict=True)), sheet, reading)
 

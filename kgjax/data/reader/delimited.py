@@ -1,7 +1,7 @@
 """Delimited text: which mark separates the fields."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
 
 from kgjax.data.notes import listed
 from kgjax.data.reader.fields import NO_DELIMITER, Splitter
@@ -11,7 +11,8 @@ from kgjax.data.reader.options import DELIMITER_NAMES
 from kgjax.data.reader.sheet import SAMPLE_ROWS, Reading, Sheet
 from kgjax.data.reader.text import Block
 
-_MARKS = ("\t", ",", ";", "|", "::")
+# Tab is last, since it may only pad the fields that another mark separates.
+_MARKS = (",", ";", "|", "::", "\t")
 _Rows = list[list[str]]
 
 
@@ -44,29 +45,44 @@ def _expected_width(sample: Block, delimiter: str, reading: Reading) -> int | No
 
 
 def _find_delimiter(sample: Block, suffix: str, reading: Reading) -> str:
-    is_list = len(reading.schema.roles) == 1 and not reading.options.wanted_columns
-    marks = _MARKS if is_list else (*_MARKS, " ")
-    readings = {mark: _sample_rows(sample, Splitter(mark)) for mark in marks}
-    for mark, rows in readings.items():
-        index = named_header(rows, reading)
-        # A spreadsheet may end each row of a single column with its delimiter.
-        if index is not None and (len(rows[index]) > 1 or mark in sample.lines[0].as_py()):
+    """The mark that shows a header, or else the one that splits the rows below any comments."""
+    for mark in _MARKS:
+        rows = _sample_rows(sample, Splitter(mark))
+        if _has_header(rows, reading, is_in_first_line=mark in sample.lines[0].as_py()):
             return mark
-    lines = [line for line in sample.lines.to_pylist() if line.strip()]
-    if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
+    comments = len(
+        list(takewhile(lambda line: line.startswith("# "), sample.lines[:-1].to_pylist()))
+    )
+    return _splitting_mark(Block(sample.lines[comments:], sample.first + comments), suffix, reading)
+
+
+def _splitting_mark(sample: Block, suffix: str, reading: Reading) -> str:
+    is_list = len(reading.schema.roles) == 1 and not reading.options.wanted_columns
+    lines = [text for line in sample.lines.to_pylist() if (text := line.strip())]
+    if 2 * sum("\t" in line for line in lines) > len(lines):
         return "\t"
     if is_list:
         return NO_DELIMITER
-    splitting = _splits(readings, _MARKS) or _splits(readings, " ")
+    readings = {mark: _sample_rows(sample, Splitter(mark)) for mark in (*_MARKS, " ")}
+    splitting = (
+        _splitting_most(readings, _MARKS)
+        or _splitting_most(readings, " ")
+        or _splitting_most({mark: rows[:1] for mark, rows in readings.items()}, _MARKS)
+    )
     if "\t" in splitting or not splitting:
         return "\t"
     return _most_regular({mark: readings[mark] for mark in splitting}, suffix, reading)
 
 
-def _splits(readings: dict[str, _Rows], marks: str | tuple[str, ...]) -> list[str]:
-    """The marks that split at least half of the rows."""
-    rows_of = {mark: readings[mark] for mark in marks if readings[mark]}
-    return [m for m, rows in rows_of.items() if 2 * sum(len(r) > 1 for r in rows) >= len(rows)]
+def _has_header(rows: _Rows, reading: Reading, is_in_first_line: bool) -> bool:
+    """A header of one name tells the delimiter only where a spreadsheet put one after it."""
+    index = named_header(rows, reading)
+    return index is not None and (len(rows[index]) > 1 or (index == 0 and is_in_first_line))
+
+
+def _splitting_most(readings: dict[str, _Rows], marks: Iterable[str]) -> list[str]:
+    """The marks that split more than half of the rows."""
+    return [m for m in marks if 2 * sum(len(row) > 1 for row in readings[m]) > len(readings[m])]
 
 
 def _most_regular(readings: dict[str, _Rows], suffix: str, reading: Reading) -> str:

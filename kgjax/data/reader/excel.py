@@ -41,7 +41,9 @@ def _sheets(stream: IO[bytes], reading: Reading) -> dict[str, Rows]:
     _check_size(stream, reading.report.source)
     try:
         book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
         return {s.name: _rows(s.to_python(skip_empty_area=False), s.name) for s in sheets}
     except calamine.CalamineError as error:
         raise reading.refusal(f"not a readable workbook ({error}). Save it again.") from None

@@ -70,13 +70,14 @@ class Splitter:
         """Replaces the rows of lines that were split inside quotes."""
         text, starts = "".join(lines), np.cumsum([0, *map(len, lines)])
         untouched, records, used = np.ones(len(lines), bool), {}, len(lines)
+        plain_widths = rows.filled_widths()
         for line in (line for line in suspects if untouched[line]):
             fields, end = self._record(text, int(starts[line]), is_last)
             if end is None:
                 untouched[line:], used = False, line
                 break
             after = int(starts.searchsorted(end))
-            if self._quotes_are_real(fields, rows.widths[line:after]):
+            if self._quotes_are_real(fields, plain_widths[line:after]):
                 untouched[line:after], records[line] = False, fields
         joined = Rows.of(records.values(), list(records))
         joined = joined._replace(cells=pc.utf8_trim_whitespace(joined.cells))
@@ -97,16 +98,14 @@ class Splitter:
                 return fields, start
 
     def _quotes_are_real(self, fields: list[str], plain_widths: np.ndarray) -> bool:
-        """False for `"Heroes` and a later `12"`, when the lines are rows without the quotes."""
-        fits = self.width is None or len(fields) == self.width
-        if self.delimiter == "\t" and (plain_widths == self.width).all():
-            return fits and all(field.startswith('"') for field in fields)
-        return (
-            fits
-            or len(plain_widths) == 1
-            or plain_widths[0] != self.width
-            or not fields[-1].strip()
-        )
+        """False for `"Heroes` and a later `12"`, given the lines' widths with quotes as text."""
+        if self.width is None:
+            return True
+        fits = len(fields) >= self.width and not "".join(fields[self.width :]).strip()
+        if self.delimiter == "\t" and plain_widths[0] == plain_widths[-1] == self.width:
+            # Tab-separated files seldom quote, so rows that are whole as they stand are believed.
+            return fits and (len(plain_widths) == 1 or all(f.startswith('"') for f in fields))
+        return fits or len(plain_widths) == 1 or plain_widths[0] != self.width
 
     @cached_property
     def _blank(self) -> str:

@@ -80,6 +80,8 @@ def _text_format(top: Block, suffix: str, reading: Reading) -> str:
             "it holds NUL bytes, so it is not UTF-8 text. Give it the suffix of its format, "
             "or name its encoding: --encoding=utf-16-le, say."
         )
+    if line.lower().startswith(("<?xml", "<!doctype", "<html")):
+        raise reading.refusal("this is XML or a web page. Save it as CSV, or RDF as Turtle.")
     if reading.options.mark or suffix in (".csv", ".tsv", *json_text.SUFFIXES, *rdf.SYNTAXES):
         return suffix
     return next((s for start, s in _SUFFIX_BY_FIRST_LINE.items() if re.match(start, line)), suffix)

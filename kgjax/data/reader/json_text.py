@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from kgjax.data.reader.text import Block
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ROW_KEYS = ("triples", "edges", "links", "facts", "relationships", "data")
+_MOST_COLUMNS = 100
 # Numbers keep their spelling, so that `7` and `7.0` stay two labels.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
@@ -67,13 +69,16 @@ def _document_sheet(document: Any, reading: Reading) -> Sheet | None:
     if not isinstance(document, dict):
         raise reading.refusal("the JSON is one value. Give a list of records or of rows.")
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        rows = [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
-        return _document_sheet(rows, reading)  # pandas' orient="split".
+        reading.options = replace(reading.options, header=True)  # pandas' orient="split".
+        return records_sheet(enumerate([document["columns"], *document["data"]]), reading)
     if key := _key_of_rows(document, reading):
         return _document_sheet(document[key], reading)
     if document and all(isinstance(column, dict) for column in document.values()):
-        places = dict.fromkeys(chain.from_iterable(document.values()))  # pandas' default.
-        document = {name: [*map(column.get, places)] for name, column in document.items()}
+        inner_keys = dict.fromkeys(chain.from_iterable(document.values()))
+        if reading.schema.named_roles(["id", *inner_keys]):  # Records by their id.
+            return _document_sheet([{"id": key} | row for key, row in document.items()], reading)
+        if len(document) <= _MOST_COLUMNS:  # Columns by row number, as pandas writes them.
+            document = {name: [*map(values.get, inner_keys)] for name, values in document.items()}
     return mapping_sheet(document, reading)
 
 

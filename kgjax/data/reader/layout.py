@@ -1,6 +1,8 @@
 """Where a grid's header is, if it has one, and how wide its rows are."""
 
+import re
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 from kgjax.data.notes import listed, log
@@ -8,11 +10,12 @@ from kgjax.data.reader.schema import plain_name
 from kgjax.data.reader.sheet import Reading
 
 _MOST_TITLE_ROWS = 30
+_MOST_TITLES_OVER_LIST = 4
 _MOST_TITLES_AS_WIDE_AS_DATA = 2
 
 
 class Layout(NamedTuple):
-    """`header_place` is the header's line, or 0 without one."""
+    """`header_place` is the header's line; without one, the line above the first data."""
 
     names: list[str] | None
     width: int
@@ -21,17 +24,34 @@ class Layout(NamedTuple):
 
 def find_layout(top: dict[int, list[str]], reading: Reading) -> Layout:
     """The layout of a grid, given its first rows that are not blank, by place."""
-    rows = list(top.values())
-    width = usual_width(rows, len(reading.schema.roles))
-    index = None if reading.options.header is False else _header_index(rows, width, reading)
+    rows, places = list(top.values()), list(top)
+    comments = _count_comments(rows, reading.report.format) if reading.unit == "line" else 0
+    width = usual_width(rows[comments:], len(reading.schema.roles))
+    index = (
+        None if reading.options.header is False else _header_index(top, comments, width, reading)
+    )
+    reading.report.left_out["title row"] += comments if index is None else index
     if index is None:
         reading.report.may_have_header = reading.options.header is None
-        return Layout(None, width)
-    reading.report.left_out["title row"] += index
+        return Layout(None, width, places[comments] - 1)
     if width == 1 and reading.options.header is None:
-        log.info("%s: took %r as a header; --noheader keeps it.", reading.report.source, rows[0][0])
+        log.info(
+            "%s: took %r as a header; --noheader keeps it.", reading.report.source, rows[index][0]
+        )
     names = _with_row_numbers(rows[index], rows[index + 1 :])
-    return Layout(names, len(names), list(top)[index])
+    return Layout(names, len(names), places[index])
+
+
+def _count_comments(rows: list[list[str]], format_name: str) -> int:
+    """How many lines at the top of a text are `# remarks` or Excel's `sep=`, rather than data."""
+
+    def is_comment(row: list[str]) -> bool:
+        if format_name.startswith("space"):
+            return row[0] == "#"
+        is_unlike_data = len(row) == 1 or len(row) != len(rows[-1])
+        return is_unlike_data and bool(re.match(r"#( |$)|sep=.?$", row[0]))
+
+    return len(list(takewhile(is_comment, rows[:-1])))
 
 
 def usual_width(rows: list[list[str]], expected: int) -> int:
@@ -59,14 +79,33 @@ def _holds_names(row: list[str], reading: Reading, is_first: bool) -> bool:
     return bool(roles) and (is_first or len(roles) in (len(row), len(reading.schema.roles)))
 
 
-def _header_index(rows: list[list[str]], width: int, reading: Reading) -> int | None:
-    if (index := named_header(rows, reading)) is not None:
-        return index
+def _header_index(
+    top: dict[int, list[str]], comments: int, width: int, reading: Reading
+) -> int | None:
+    rows = list(top.values())
+    # A comment may hold the names. Above a single column, only a gap tells a title from data.
+    for start in (0, comments, _first_after_gap(list(top)) if width == 1 else 0):
+        if (index := named_header(rows[start:], reading)) is not None:
+            return start + index
+    index = _unnamed_header(rows[comments:], width, reading)
+    return None if index is None else comments + index
+
+
+def _first_after_gap(places: list[int]) -> int:
+    gaps = (
+        i for i, place in enumerate(places[: _MOST_TITLES_OVER_LIST + 1]) if place > places[0] + i
+    )
+    return next(gaps, 0)
+
+
+def _unnamed_header(rows: list[list[str]], width: int, reading: Reading) -> int | None:
     if reading.options.header or reading.options.wanted_names:
         wide = (i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if len(row) >= width)
         return next(wide, 0)
-    if not rows[0][0] and _is_numbered(rows[1:]):
-        return 0  # pandas and R leave the name of their index empty.
+    if _is_frame_header(rows[0], rows[1:]):
+        return 0
+    if reading.schema.knows_all(rows[0]):
+        return 0  # A header that lacks a column.
     if not reading.options.wanted_columns:
         _refuse_likely_header(rows, reading)
     return None
@@ -79,7 +118,7 @@ def _refuse_likely_header(rows: list[list[str]], reading: Reading) -> None:
     telltales = reading.schema.telltales.split()
     for position, cell in enumerate(first if len(first) == len(reading.schema.roles) else []):
         below = [row[position] for row in rest if len(row) > position]
-        if plain_name(cell) in telltales and len(below) > 1 and cell not in below:
+        if plain_name(cell) in telltales and below and cell not in below:
             raise reading.refusal(
                 f"the first row, {listed(first)}, may be a header. "
                 "Pass --header if it names the columns, or --noheader if it is data."
@@ -93,6 +132,12 @@ def _with_row_numbers(names: list[str], body: list[list[str]]) -> list[str]:
     return ["", *names] if body and is_one_short and counts_up else names
 
 
-def _is_numbered(rows: list[list[str]]) -> bool:
-    firsts = [row[0] for row in rows]
-    return bool(rows) and all(map(str.isdecimal, firsts)) and len(set(firsts)) == len(firsts)
+def _is_frame_header(first: list[str], rest: list[list[str]]) -> bool:
+    """pandas and R leave their index without a name, and pandas numbers unnamed columns."""
+    if not rest:
+        return False
+    if not first[0]:
+        index = [row[0] for row in rest]
+        return all(map(str.isdecimal, index)) and len(set(index)) == len(index)
+    counts_up = first == [str(number) for number in range(len(first))]
+    return counts_up and len(first) > 1 and not any(c.isdecimal() for row in rest for c in row)

@@ -111,7 +111,7 @@ def _dict_batches(
 ) -> Iterator[Batch]:
     wanted = [keys[position] for position in positions]
     values = (
-        (place, [*map(record.get, wanted)] if isinstance(record, Mapping) else [None] * len(wanted))
+        (place, [*map(record.get, wanted)] if hasattr(record, "get") else [None] * len(wanted))
         for place, record in records
     )
     for places, rows in _chunks(_flat(values, reading)):

@@ -55,7 +55,7 @@ class _Terms:
             oxigraph.NamedNode,
             oxigraph.BlankNode,
         )
-        self._file = Path(reading.report.source).name
+        self._file = Path(reading.report.source).stem
         self._numbers: dict[str, int] = {}
 
     def label(self, term: Any) -> str | None:

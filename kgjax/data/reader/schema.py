@@ -16,10 +16,9 @@ class Schema:
         other known names. A name of one letter counts only with the rest of its convention.
       synonyms: further names, by role.
       optional: a role that a table may lack.
-      bystanders: names of columns that are surely not the optional role.
+      bystanders: names of columns that play no role.
       telltales: names that make a row look like a header even among unknown names.
       mistaken_for: given a first row, says which other kind of input this is, if any.
-      flag: the flag that takes this input.
     """
 
     roles: tuple[str, ...]
@@ -29,7 +28,6 @@ class Schema:
     bystanders: str = ""
     telltales: str = ""
     mistaken_for: Callable[[list[str]], str | None] = lambda names: None
-    flag: str = "--data"
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -58,6 +56,11 @@ class Schema:
         places = {position for role in self.required for position in found[role]}
         enough = all(found[role] for role in self.required) and len(places) >= len(self.required)
         return {role for role in found if found[role]} if enough else set()
+
+    def knows_all(self, row: list[str]) -> bool:
+        """Whether each cell is a usual name, and of another role than the rest."""
+        found = self.candidates([plain_name(cell) for cell in row])
+        return sorted(places[0] for places in found.values() if places) == list(range(len(row)))
 
     @cached_property
     def _usual_names(self) -> list[set[str]]:

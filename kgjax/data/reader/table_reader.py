@@ -52,7 +52,7 @@ class TableReader:
     def _complete(self, batch: Batch) -> Batch:
         """The rows that have a value in every column."""
         empty = np.stack([is_empty(column) for column in batch.columns])
-        lacking = empty.any(axis=0)
+        lacking = np.asarray(empty.any(axis=0))
         if not lacking.any():
             return batch
         first = int(lacking.argmax())

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,7 @@ def open_text(
             stream.detach()
 
 
-def _blocks(stream: IO[str], source: str, longest_line: int) -> Iterator[Block]:
+def _blocks(stream: io.TextIOWrapper, source: str, longest_line: int) -> Iterator[Block]:
     first = 1
     while text := stream.read(BLOCK_CHARACTERS):
         rest = stream.readline(longest_line)

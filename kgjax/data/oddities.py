@@ -1,0 +1,94 @@
+"""Notes on a graph that was read without fault, but may not be what the user meant."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import strings, to_numpy
+from kgjax.data.graph import Graph
+from kgjax.data.notes import counted, listed, log
+from kgjax.data.vocabulary import Vocabulary
+
+# In a smaller graph, these patterns come about by chance.
+_FEWEST_TRIPLES = 12
+_FEWEST_RELATIONS = 20
+
+
+def note_oddities(graph: Graph) -> None:
+    if graph.duplicates:
+        log.info("Left out %s.", counted(graph.duplicates, "repeated triple"))
+    for split, count in graph.overlap.items():
+        if count:
+            triples = counted(count, f"{split} triple")
+            log.warning("Also in train, which flatters the %s figures: %s.", split, triples)
+    _note_likely_header(graph)
+    _note_likely_swap(graph)
+    _note_swallowed_lines(graph)
+    _note_lookalikes(graph.entities)
+    _note_lookalikes(graph.relations)
+
+
+def _note_likely_header(graph: Graph) -> None:
+    if graph.reports[0].may_have_header and _first_row_stands_alone(graph.train):
+        log.warning(
+            "%s: the first row, %s, was read as a fact, though its labels appear nowhere else. "
+            "Pass --header if it names the columns, or --noheader if it is a fact.",
+            graph.reports[0].source,
+            listed(graph.summary()["sample"][0]),
+        )
+
+
+def _first_row_stands_alone(triples: np.ndarray) -> bool:
+    """Whether the first row shares less with the others than a fact of this graph would."""
+    # Ids go by first appearance, so the first row holds the smallest.
+    if len(triples) < _FEWEST_TRIPLES or triples[1:, ::2].min() <= triples[0, 2]:
+        return False
+    if triples[:, 1].any():
+        return bool(triples[1:, 1].all())
+    mentions = np.bincount(triples[:, ::2].ravel())
+    return bool((mentions[triples[1:, ::2]].max(axis=1) > 1).all())
+
+
+def _note_likely_swap(graph: Graph) -> None:
+    relations = len(graph.relations)
+    if graph.reports[0].columns.get("relation") != "2" or relations < _FEWEST_RELATIONS:
+        return
+    if 2 * (tails := np.count_nonzero(np.bincount(graph.train[:, 2]))) < relations:
+        log.warning(
+            "There are %s but only %s. If the relation is the last column, pass --columns=1,3,2; "
+            "if that is a weight, --columns=1,2.",
+            counted(relations, "relation"),
+            counted(int(tails), "different tail"),
+        )
+
+
+def _note_swallowed_lines(graph: Graph) -> None:
+    """Two stray quotes can be valid CSV for one label that holds the rows between them."""
+    labels = graph.entities.labels
+    spanning = labels.filter(pc.match_substring_regex(labels, "[\r\n]"))
+    if len(spanning) and any(report.format.endswith("separated text") for report in graph.reports):
+        log.warning(
+            "Read %s of several lines, such as %s. Check for a stray quote if that is wrong.",
+            counted(len(spanning), "label"),
+            listed([spanning[0].as_py()]),
+        )
+
+
+def _note_lookalikes(vocabulary: Vocabulary) -> None:
+    labels = vocabulary.labels
+    unusual = labels.filter(pc.match_substring_regex(labels, "[^ -~]|^ | $|  ")).to_pylist()
+    variants = {label: plain for label in unusual if (plain := _plain_look(label)) != label}
+    if not variants:
+        return
+    known = to_numpy(pc.is_in(strings(variants.values()), value_set=labels))
+    if pairs := [pair for pair, is_known in zip(variants.items(), known, strict=True) if is_known]:
+        log.warning(
+            "Kept apart %s that differ only in spaces or in how letters are encoded, such as "
+            "%a and %a. Spell them one way if they are the same %s.",
+            *(counted(2 * len(pairs), "label"), *pairs[0], vocabulary.kind),
+        )
+
+
+def _plain_look(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).split())
