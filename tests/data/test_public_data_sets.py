@@ -1,0 +1,86 @@
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pooch
+import pytest
+
+from kgjax.data import DATA_SETS, datasets, load_graph
+from kgjax.errors import UserError
+
+CONTENT = b"a\tr\tb\nb\tr\tc\n"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        fault = self.server.fault
+        self.send_response(404 if fault == "missing" else 200)
+        self.send_header("Content-Length", str(len(CONTENT)))
+        self.end_headers()
+        if fault == "stalled":
+            self.server.finished.wait(10)
+            return
+        self.wfile.write({"cut": CONTENT[:6], "changed": CONTENT.upper()}.get(fault, CONTENT))
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves the data sets `toy-1`, with a checksum, and `unchecked`."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.requests, server.fault, server.finished = 0, None, threading.Event()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    checksums = {"toy-1": f"sha256:{hashlib.sha256(CONTENT).hexdigest()}", "unchecked": None}
+    served = {name: datasets.DataSet(address, {"train.txt": c}) for name, c in checksums.items()}
+    monkeypatch.setattr(datasets, "DATA_SETS", served)
+    monkeypatch.setenv("KGJAX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+    yield server
+    server.finished.set()
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_data_set_is_downloaded_once_and_again_if_damaged(server, tmp_path):
+    assert len(load_graph("toy-1").train) == len(load_graph("TOY1").train) == 2
+    assert server.requests == 1
+    (tmp_path / "cache/datasets/toy-1/train.txt").write_bytes(CONTENT[:6])
+    assert len(load_graph("toy-1").train) == 2 and server.requests == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("toy-1", "changed"),
+        ("unchecked", "missing"),
+        ("unchecked", "cut"),
+        ("unchecked", "stalled"),
+    ],
+)
+def test_a_failed_download_leaves_nothing(server, tmp_path, monkeypatch, name, fault):
+    server.fault = fault
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="Could not download"):
+        patch.setattr(datasets, "STALL_SECONDS", 0.2)
+        load_graph(name)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    server.fault = None
+    assert len(load_graph(name).train) == 2
+
+
+def test_a_local_path_wins_over_a_name(server, write):
+    write("x→r→y\n", "toy-1")
+    assert len(load_graph("toy-1").train) == 1 and server.requests == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["fb15k-237", "wn18rr", "wn18", "codex-s", "nations", "kinships", "umls"]
+)
+def test_checksums_are_those_of_the_published_files(public_data, name):
+    for file, checksum in DATA_SETS[name].checksums.items():
+        algorithm, digest = checksum.split(":")
+        assert pooch.file_hash(public_data / "graphs" / name / file, algorithm) == digest
