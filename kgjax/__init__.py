@@ -1,0 +1,61 @@
+"""Finds the missing facts in a knowledge graph.
+
+Names are imported when first used, so that reading files and `--help` need no JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from kgjax import losses, scores
+    from kgjax.data import Graph, Table, example_path, load_graph
+    from kgjax.errors import UserError
+    from kgjax.pipeline import train
+    from kgjax.scores import Model, register
+    from kgjax.settings import Resources, Settings
+    from kgjax.trained import TrainedModel, load
+    from kgjax.training.extra import ExtraLoss, Needs
+
+__all__ = [
+    "ExtraLoss",
+    "Graph",
+    "Model",
+    "Needs",
+    "Resources",
+    "Settings",
+    "Table",
+    "TrainedModel",
+    "UserError",
+    "example_path",
+    "load",
+    "load_graph",
+    "losses",
+    "register",
+    "scores",
+    "train",
+]
+
+_MODULES = {
+    "data": ("Graph", "Table", "example_path", "load_graph"),
+    "errors": ("UserError",),
+    "pipeline": ("train",),
+    "scores": ("Model", "register"),
+    "settings": ("Resources", "Settings"),
+    "trained": ("TrainedModel", "load"),
+    "training.extra": ("ExtraLoss", "Needs"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("losses", "scores"):
+        return importlib.import_module(f"kgjax.{name}")
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"kgjax.{module}"), name)
+    raise AttributeError(f"module 'kgjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from kgjax.cli.launcher import main
+
+main()

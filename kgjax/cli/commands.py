@@ -1,0 +1,156 @@
+"""Each command: its flags, one library call, and its output."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import kgjax
+from kgjax.cli import flags, output
+from kgjax.cli.flags import READING, Flags, define, require, values
+from kgjax.settings import FIELDS
+
+
+class Command(NamedTuple):
+    """`run`'s docstring is the command's help."""
+
+    run: Callable[[Flags], None]
+    flag_groups: tuple[Callable[[Flags], None], ...]
+    needs_jax: bool
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(*groups: Callable[[Flags], None], needs_jax: bool = True) -> Callable[[Any], Any]:
+    def add(run: Callable[[Flags], None]) -> Any:
+        COMMANDS[run.__name__] = Command(run, groups, needs_jax)
+        return run
+
+    return add
+
+
+def flag(name: str, kind: type, text: str, default: Any = None) -> Callable[[Flags], None]:
+    return lambda into: define(into, name, kind, text, default)
+
+
+_TOP = flag("top", int, "How many answers.", 10)
+_TO_FILE = flag("out", str, "Writes the rows to a .tsv, .csv, .jsonl, .parquet or .xlsx file.")
+
+
+def _graph(given: Flags) -> Any:
+    require(given, "data")
+    return kgjax.load_graph(given.data, **values(given, "valid", "test", *READING))
+
+
+def _model(given: Flags) -> Any:
+    require(given, "run")
+    return kgjax.load(given.run, **values(given, "names", "devices"))
+
+
+def _report_training(model: Any, given: Flags) -> None:
+    text = f"{model}\nSaved in {given.out} after {output.seconds():.0f} s."
+    settings = vars(model.settings)
+    output.summary({**model.metrics, "run": given.out, "settings": settings}, text, given.json)
+
+
+@command(flag("out", str, "Keeps the run in this new folder."))
+def demo(given: Flags) -> None:
+    """Trains on a bundled graph of countries, and shows the hidden facts that it recovers."""
+    from kgjax.cli.demo import run_demo
+
+    output.summary(*run_demo(given.out), given.json)
+
+
+@command(flags.graph, needs_jax=False)
+def inspect(given: Flags) -> None:
+    """Says how the input was read."""
+    from kgjax.cli.inspection import describe
+
+    found = _graph(given).summary()
+    output.summary(found, describe(found), given.json)
+
+
+@command(
+    flags.training,
+    flag("resume", bool, "Goes on from the last checkpoint in --out.", False),
+    flags.hosts,
+)
+def train(given: Flags) -> None:
+    """Trains a model, stops early, measures it and saves it."""
+    require(given, "data", "out")
+    options = values(given, "out", "resume", "target_relation", "names", *FIELDS)
+    _report_training(kgjax.train(_graph(given), **options), given)
+
+
+@command(
+    flags.run,
+    flag("data", str, "Triples to rank; by default, the run's own test triples."),
+    flag("split", str, "Which of the run's own triples: test or valid."),
+    flag("relation", list, "Ranks only this relation."),
+    flag("side", str, "The end to predict: head, tail or both.", "both"),
+    flag("filter", str, "The known facts that do not compete: all, train or none.", "all"),
+    flags.candidates,
+    flag("negatives", str, "A file of false triples, for AUROC and average precision."),
+    flag("keep_known", bool, "Also ranks triples that the model was trained on.", False),
+    flag("ranks", str, "A file to write each query's rank to."),
+    flags.reading,
+)
+def evaluate(given: Flags) -> None:
+    """Measures a run by filtered ranking, in both directions."""
+    names = "split", "relation", "side", "filter", "candidates", "negatives", "keep_known", "ranks"
+    metrics = _model(given).evaluate(**values(given, "data", *names, *READING))
+    output.summary(metrics, repr(metrics), given.json)
+
+
+@command(
+    flags.run,
+    flag("head", str, "The head. Give two of --head, --relation and --tail."),
+    flag("relation", str, "The relation."),
+    flag("tail", str, "The tail."),
+    flag("queries", str, "A file of triples, each with ? in the place to fill."),
+    _TOP,
+    flag("keep_known", bool, "Also lists known facts.", False),
+    flags.candidates,
+    _TO_FILE,
+    flags.reading,
+)
+def predict(given: Flags) -> None:
+    """Lists the best new answers to a query, or to a file of them."""
+    names = "head", "relation", "tail", "queries", "top", "keep_known", "candidates"
+    parts = _model(given).predict_in_parts(**values(given, *names, *READING))
+    output.rows(parts, given.json, given.out)
+
+
+@command(flags.run, flag("data", str, "The triples to score."), _TO_FILE, flags.reading)
+def score(given: Flags) -> None:
+    """Scores triples: one row out for each row in."""
+    require(given, "data")
+    parts = _model(given).score_in_parts(given.data, **values(given, *READING))
+    output.rows(parts, given.json, given.out)
+
+
+@command(
+    flags.run,
+    flag("entity", str, "The entity to find neighbours of."),
+    flag("by", str, "What nearness means: embedding.", "embedding"),
+    _TOP,
+    flags.candidates,
+    flag("encoding", str, "That of --candidates, if it is not UTF-8."),
+    _TO_FILE,
+)
+def similar(given: Flags) -> None:
+    """Lists the entities nearest to one."""
+    require(given, "entity")
+    found = _model(given).similar(**values(given, "entity", "top", "by", "candidates", "encoding"))
+    output.rows([found.to_arrow()], given.json, given.out)
+
+
+@command(
+    flags.run,
+    flag("out", str, "The file to write: .npz, .parquet or .tsv."),
+    flag("kind", str, "For a table: entity, relation or inverse_relation.", "entity"),
+)
+def export(given: Flags) -> None:
+    """Writes the embeddings with their labels."""
+    require(given, "out")
+    _model(given).export(given.out, given.kind)
+    output.summary({"out": given.out}, f"Wrote {given.out}.", given.json)

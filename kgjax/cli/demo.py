@@ -1,0 +1,32 @@
+"""The main job on the bundled example."""
+
+from typing import Any
+
+import pyarrow as pa
+
+import kgjax
+from kgjax.data import Table, strings
+
+_SHOWN = 10
+
+
+def run_demo(out: str | None) -> tuple[dict[str, Any], str]:
+    """Trains without the test facts, and asks for their tails. Returns fields and text."""
+    model = kgjax.train(kgjax.example_path(), preset="quick", out=out)
+    asked = model.ranks(side="tail").to_list()
+    first = [row for row in asked if row["rank"] == 1]
+    by_relation: dict[str, list[dict[str, Any]]] = {}
+    for row in first:
+        by_relation.setdefault(row["relation"], []).append(row)
+    in_turn = sorted(first, key=lambda row: by_relation[row["relation"]].index(row))[:_SHOWN]
+    roles = ("head", "relation", "tail")
+    shown = Table(pa.table({role: strings(row[role] for row in in_turn) for role in roles}))
+    text = (
+        f"{model}\n\n"
+        f"Asked for the tails of {len(asked)} facts that it had never seen, the model gave the "
+        f"right one first for {len(first)}. Some of them:\n\n{shown}\n\n"
+        "The facts are from GeoNames (CC BY 4.0). Now try your own:\n"
+        "  kgjax train --data=facts.tsv --out=run\n"
+        "  kgjax predict --run=run --head=... --relation=..."
+    )
+    return {**model.metrics, "recovered": shown.to_list()}, text

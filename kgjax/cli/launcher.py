@@ -1,0 +1,127 @@
+"""`kgjax COMMAND --flag=value`. Help and flag mistakes are answered before JAX is imported."""
+
+import difflib
+import logging
+import os
+import signal
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import NoReturn
+
+from absl import flags as absl_flags
+
+import kgjax
+from kgjax.cli.commands import COMMANDS, Command
+from kgjax.cli.flags import Flags, define
+from kgjax.errors import UserError
+
+_HELP = ("--help", "-h", "-help", "--helpfull", "--helpshort")
+
+
+def main() -> NoReturn:
+    sys.exit(launch(sys.argv[1:]))
+
+
+def launch(arguments: Sequence[str]) -> int:
+    """Runs a command line, and returns its exit status."""
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"kgjax: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as interrupt:
+        print(f"kgjax: {str(interrupt) or 'Interrupted.'}", file=sys.stderr)
+        return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
+    except BrokenPipeError:  # `| head` has seen enough; the flush at exit must not complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    name, *rest = arguments or ["--help"]
+    if name in (*_HELP, "help"):
+        print(_overview())
+    elif name == "--version":
+        print(kgjax.__version__)
+    elif name not in COMMANDS:
+        raise UserError(f"Unknown command {name!r}. The commands are {', '.join(COMMANDS)}.")
+    elif set(rest) & set(_HELP):
+        print(_command_help(name))
+    else:
+        _run(COMMANDS[name], _parse(name, rest))
+
+
+def _run(command: Command, given: Flags) -> None:
+    _show_notes(logging.WARNING if given.quiet else logging.INFO)
+    if not command.needs_jax:
+        return command.run(given)
+    from kgjax.cli.runtime import jax_runtime
+
+    with jax_runtime(given):
+        command.run(given)
+
+
+def _flags_of(name: str) -> Flags:
+    defined = Flags()
+    for group in COMMANDS[name].flag_groups:
+        group(defined)
+    define(defined, "json", bool, "A summary as one JSON object; rows as JSON Lines.", False)
+    define(defined, "quiet", bool, "Shows no progress, only warnings.", False)
+    return defined
+
+
+def _parse(name: str, arguments: Sequence[str]) -> Flags:
+    given, see_help = _flags_of(name), f"See `kgjax {name} --help`."
+    try:
+        _, *stray = given(["kgjax", *arguments])
+    except absl_flags.UnrecognizedFlagError as error:
+        near = difflib.get_close_matches(error.flagname, list(given), n=1)
+        advice = f"Did you mean --{near[0]}?" if near else see_help
+        raise UserError(f"{name} has no flag --{error.flagname}. {advice}") from None
+    except absl_flags.Error as error:
+        raise UserError(f"{str(error).rstrip('.')}. {see_help}") from None
+    if stray:
+        raise UserError(
+            f"Unexpected {stray[0]!r}. Write --flag=value, with quotes round a value that has "
+            f"spaces. {see_help}"
+        )
+    return given
+
+
+def _show_notes(level: int) -> None:
+    """kgjax's notes go to stderr; libraries' do not."""
+    log = logging.getLogger("kgjax")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(level)
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    logging.captureWarnings(True)
+
+
+def _overview() -> str:
+    lines = [f"  {name:<9} {command.run.__doc__}" for name, command in COMMANDS.items()]
+    return "\n".join(
+        [
+            "kgjax finds the missing facts in a knowledge graph.\n",
+            "usage: kgjax COMMAND --flag=value ...\n",
+            *lines,
+            "\n`kgjax COMMAND --help` lists a command's flags. Start with `kgjax demo`.",
+        ]
+    )
+
+
+def _command_help(name: str) -> str:
+    lines = [f"usage: kgjax {name} --flag=value ...\n", f"{COMMANDS[name].run.__doc__}\n"]
+    defined = _flags_of(name)
+    for flag in (defined[flag_name] for flag_name in defined):
+        text = " ".join(flag.help.split()).replace(
+            "; repeat this option to specify a list of values", " Can be repeated."
+        )
+        text += f" Default: {flag.default}." * bool(flag.default)
+        first = f"  --{'[no]' * flag.boolean}{flag.name}".ljust(25) + " "
+        lines.append(textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * 26))
+    return "\n".join(
+        [*lines, "  --flagfile".ljust(26) + "Reads more flags from a file, one a line."]
+    )

@@ -1,0 +1,36 @@
+"""Results, on stdout."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+_STARTED = time.perf_counter()
+
+
+def seconds() -> float:
+    """The command's time so far."""
+    return round(time.perf_counter() - _STARTED, 3)
+
+
+def summary(fields: dict[str, Any], text: str, as_json: bool) -> None:
+    """One JSON object, or the text for people."""
+    if as_json:
+        text = json.dumps({**fields, "seconds": seconds()}, ensure_ascii=False)
+    sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+def rows(tables: Iterable[Any], as_json: bool, path: str | None = None) -> None:
+    """TSV or JSON Lines as the rows come; or else one file, in the format of its suffix."""
+    import jax
+    import pyarrow as pa
+
+    from kgjax.data import write_rows, write_table
+
+    if path is None:
+        write_rows(tables, sys.stdout.buffer, as_json)
+        return
+    table = pa.concat_tables(tables)
+    if jax.process_index() == 0:
+        write_table(table, path)

@@ -1,0 +1,105 @@
+"""The learnt vectors themselves: nearest neighbours, and files for other tools."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pyarrow as pa
+
+from kgjax.data import Vocabulary, from_numpy, replacing, write_table
+from kgjax.errors import UserError
+from kgjax.inference.predictor import Predictor
+from kgjax.ranking.ranker import Ranker
+from kgjax.scores.comparisons import unit
+from kgjax.scores.model import Model, Row
+from kgjax.scores.scorer import Scorer
+from kgjax.settings import COUNT, one_of
+from kgjax.sharding.collectives import on_host
+from kgjax.sharding.layout import Layout
+
+_FORMATS = (".npz", ".parquet", ".tsv")
+
+
+@functools.lru_cache(maxsize=8)
+def _cosine_ranker(scorer: Scorer, layout: Layout) -> Ranker:
+    """Cosine similarity is one more model, so it shares the sweep."""
+
+    def direction(row: Row) -> jax.Array:
+        return unit(scorer.model.embedding(row))
+
+    cosine = Model("cosine", lambda head, _: direction(head), candidate=direction)
+    return Ranker(Scorer(cosine, scorer.dim, scorer.relations), layout)
+
+
+def similar(predictor: Predictor, entity: str, top: int, candidates: np.ndarray | None) -> pa.Table:
+    """The entities whose vectors have the highest cosine with this one's."""
+    query = np.array([[predictor.graph.entities.id(entity), 0, 0]], np.int32)
+    exclusions = predictor.exclusions(
+        query, query[:0], candidates=candidates, loopless=np.ones(1, bool)
+    )
+    ranker = _cosine_ranker(predictor.ranker.scorer, predictor.ranker.layout)
+    best = ranker.best(predictor.params, query, exclusions, COUNT.check("top", top))
+    found = best.scores[0] > -np.inf
+    ids = best.entities[0, found]
+    columns = {
+        "rank": from_numpy(np.arange(len(ids)) + 1),
+        "entity": predictor.graph.entities.take(ids),
+        "score": from_numpy(best.scores[0, found].clip(-1, 1)),
+    }
+    return predictor.with_names(columns, entity=ids)
+
+
+def _kinds(predictor: Predictor) -> list[str]:
+    return ["entity", "relation", *["inverse_relation"] * predictor.ranker.scorer.reciprocal]
+
+
+def of_kind(predictor: Predictor, kind: str) -> tuple[Vocabulary, np.ndarray]:
+    """The labels, and a matrix with a row for each: its arrays flattened, in name order."""
+    one_of(*_kinds(predictor)).check("kind", kind)
+    graph, params = predictor.graph, predictor.params
+    vocabulary, tables = (
+        (graph.entities, params.entities)
+        if kind == "entity"
+        else (graph.relations, params.relations)
+    )
+    count = len(vocabulary)
+    first = count * (kind == "inverse_relation")
+    arrays = [
+        on_host(table)[first:][:count].reshape(count, -1) for table in jax.tree.leaves(tables)
+    ]
+    return vocabulary, np.concatenate(arrays, axis=1)
+
+
+def export(predictor: Predictor, path: str | os.PathLike[str], kind: str) -> None:
+    """Writes every kind to an `.npz` file, or one `kind` to a table."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _FORMATS:
+        raise UserError(f"Cannot tell how to write {path}: end --out in {', '.join(_FORMATS)}.")
+    kinds = _kinds(predictor) if suffix == ".npz" else [kind]
+    found = {name: of_kind(predictor, name) for name in kinds}
+    if jax.process_index() > 0:
+        return
+    if suffix != ".npz":
+        write_table(_as_table(*found[kind], as_lists=suffix == ".parquet"), path)
+        return
+    arrays: dict[str, Any] = {}
+    for name, (vocabulary, vectors) in found.items():
+        arrays[f"{name}_labels"] = np.array(vocabulary.labels.to_pylist(), str)
+        arrays[f"{name}_embeddings"] = vectors
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def _as_table(vocabulary: Vocabulary, vectors: np.ndarray, as_lists: bool) -> pa.Table:
+    columns = {"label": vocabulary.labels}
+    if vocabulary.has_names:
+        columns["name"] = vocabulary.names_of(np.arange(len(vocabulary)))
+    if as_lists:
+        flat = from_numpy(vectors)
+        columns["embedding"] = pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])
+    else:
+        columns |= {f"x{index}": from_numpy(column) for index, column in enumerate(vectors.T)}
+    return pa.table(list(columns.values()), names=list(columns))

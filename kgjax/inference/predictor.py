@@ -1,0 +1,82 @@
+"""A set of weights together with the graph that they were learnt on."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgjax.data import Graph, ReadOptions, from_numpy, read_labels
+from kgjax.data.notes import counted, listed, log
+from kgjax.errors import UserError
+from kgjax.ranking.exclusions import Exclusions, KnownAnswers, both_directions
+from kgjax.ranking.ranker import Ranker
+from kgjax.scores.scorer import Params
+
+ROLES = ("head", "relation", "tail")
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictor:
+    """What evaluation and prediction share. `trained` is the facts that the weights have seen."""
+
+    graph: Graph
+    ranker: Ranker
+    params: Params
+    trained: np.ndarray
+
+    @property
+    def relations(self) -> int:
+        return len(self.graph.relations)
+
+    @functools.cached_property
+    def loopless(self) -> np.ndarray:
+        """By directed relation: whether no known fact links an entity to itself."""
+        heads, relations, tails = self.graph.facts.T
+        return np.tile(np.bincount(relations[heads == tails], minlength=self.relations) == 0, 2)
+
+    def vocabulary(self, role: str) -> Any:
+        return self.graph.relations if role == "relation" else self.graph.entities
+
+    def ids(self, triples: pa.Table) -> np.ndarray:
+        """Labelled triples as ids, with -1 for an unknown label."""
+        return np.stack([self.vocabulary(role).lookup(triples[role]) for role in ROLES], axis=1)
+
+    def candidate_ids(self, source: Any, options: ReadOptions) -> np.ndarray | None:
+        """The entities that a file or a list names, or None if there is none."""
+        if source is None:
+            return None
+        labels = read_labels(source, ReadOptions(encoding=options.encoding))
+        ids = self.graph.entities.lookup(labels)
+        unknown = labels.filter(from_numpy(ids < 0)).to_pylist()
+        if len(unknown) == len(ids):
+            raise UserError(
+                f"--candidates names no entity of this run ({listed(unknown) or 'it is empty'}). "
+                "Give one label on each line."
+            )
+        if unknown:
+            log.warning(
+                "Left out %s: %s.", counted(len(unknown), "unknown candidate"), listed(unknown)
+            )
+        return np.unique(ids[ids >= 0])
+
+    def exclusions(self, queries: np.ndarray, facts: np.ndarray, **more: Any) -> Exclusions:
+        known = KnownAnswers(facts, queries, len(self.graph.entities), self.relations)
+        return Exclusions(self.ranker.layout, known, **more)
+
+    def log_probabilities(self, triples: np.ndarray) -> np.ndarray:
+        """[2, n]: log P(tail | head, relation), then log P(head | relation, tail)."""
+        if not len(triples):
+            return np.empty((2, 0), np.float32)
+        queries = both_directions(triples, self.relations)
+        best = self.ranker.best(self.params, queries, self.exclusions(queries, triples[:0]), top=0)
+        return np.minimum(best.target_scores - best.log_normaliser, 0).reshape(2, -1)
+
+    def with_names(self, columns: dict[str, Any], **ids: np.ndarray) -> pa.Table:
+        """A table of `columns`, followed by the readable names of `ids` where the run has any."""
+        for role, values in ids.items():
+            if self.vocabulary(role).has_names:
+                name = "name" if role == "entity" else f"{role}_name"
+                columns[name] = self.vocabulary(role).names_of(from_numpy(values, values < 0))
+        return pa.table(list(columns.values()), names=list(columns))

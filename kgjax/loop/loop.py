@@ -1,0 +1,122 @@
+"""Step, validate, stop. Schedules count steps, so a resumed run repeats an unbroken one."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from kgjax.errors import UserError
+from kgjax.loop.stopping import Interrupted, Stopper
+
+# No loss here nears this while learning works, and too high a rate can pass it yet stay finite.
+_DIVERGED_LOSS = 1e6
+_LEAST_GAIN = 2e-4
+
+
+class Diverged(UserError):
+    """The loss or the scores have left the range of useful numbers."""
+
+    def __init__(self, step: int, symptom: str):
+        super().__init__(
+            f"Training diverged by step {step}: {symptom}. Train again with a lower "
+            "--learning_rate, or leave it to the preset."
+        )
+
+
+class Trainer(Protocol):
+    """What the loop drives."""
+
+    def advance(self, steps: range, upcoming: range) -> float:
+        """Runs `steps`, prepares `upcoming` meanwhile, and returns the mean loss."""
+
+    def validate(self, step: int) -> float | None:
+        """The current model's validation score, or None if there is nothing to measure."""
+
+    def keep_as_best(self) -> None:
+        """Remembers the model that was just validated."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A stage's schedule, in steps."""
+
+    first_step: int
+    last_step: int
+    per_call: int
+    per_validation: int
+    per_epoch: int
+    patience: int
+    goal: float
+
+    def call_from(self, step: int) -> range:
+        return range(step, min(step + self.per_call, self.last_step))
+
+    def epoch(self, step: int) -> float:
+        return (step - self.first_step) / self.per_epoch
+
+
+@dataclasses.dataclass
+class Position:
+    """How far a stage has come. With the arrays, it is all that resuming needs."""
+
+    step: int = 0
+    loss: float | None = None
+    seconds: float = 0.0  # in steps and their compilation
+    best_score: float | None = None
+    best_step: int | None = None
+    stale: int = 0
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    stopped_by: str | None = None
+
+
+def run_loop(
+    trainer: Trainer,
+    plan: Plan,
+    position: Position,
+    stopper: Stopper,
+    after_call: Callable[[bool], None],
+) -> None:
+    """Trains until `position.stopped_by` is set. `after_call` is told whether it is the last."""
+    while position.stopped_by is None:
+        _advance(trainer, plan, position)
+        out_of_time, signal = stopper.poll()
+        if out_of_time or position.step == plan.last_step:
+            position.stopped_by = "epochs" if position.step == plan.last_step else "max_seconds"
+        if position.stopped_by or (position.step - plan.first_step) % plan.per_validation == 0:
+            _validate(trainer, plan, position)
+        after_call(bool(signal))
+        if signal:
+            raise Interrupted(signal)
+
+
+def _advance(trainer: Trainer, plan: Plan, position: Position) -> None:
+    started, steps = time.perf_counter(), plan.call_from(position.step)
+    loss = trainer.advance(steps, plan.call_from(steps.stop))
+    if not abs(loss) < _DIVERGED_LOSS:
+        raise Diverged(steps.stop, f"the loss is {loss:.3g}")
+    position.step, position.loss = steps.stop, loss
+    position.seconds += time.perf_counter() - started
+
+
+def _validate(trainer: Trainer, plan: Plan, position: Position) -> None:
+    score = trainer.validate(position.step)
+    position.history.append(
+        {
+            "epoch": round(plan.epoch(position.step), 3),
+            "seconds": round(position.seconds, 3),
+            "loss": position.loss,
+            "valid_mrr": score,
+        }
+    )
+    if score is None:
+        return
+    gain = math.inf if position.best_score is None else score - position.best_score
+    if gain >= 0:  # of equals, the one that has trained longest
+        trainer.keep_as_best()
+        position.best_score, position.best_step = score, position.step
+    position.stale = 0 if gain > _LEAST_GAIN else position.stale + 1
+    if plan.goal and score >= plan.goal:
+        position.stopped_by = "stop_at_mrr"
+    elif position.stale >= plan.patience:
+        position.stopped_by = position.stopped_by or "patience"

@@ -1,0 +1,6 @@
+"""Losses and regularisers, as pure functions of one example."""
+
+from kgjax.losses.contrastive import logistic, margin_ranking, self_adversarial, softmax
+from kgjax.losses.regularisers import dura, l2, n3
+
+__all__ = ["dura", "l2", "logistic", "margin_ranking", "n3", "self_adversarial", "softmax"]

@@ -1,0 +1,68 @@
+"""Settles what a run will be before it starts, and checks that a resumed one is the same."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kgjax.data import Graph, hold_out, is_among
+from kgjax.data.notes import log
+from kgjax.errors import UserError
+from kgjax.runs.record import Record
+from kgjax.trained import relation_ids
+from kgjax.training.presets import GraphStatistics, settings_for
+
+_HELD_SPLITS = ("valid", "test")
+
+
+def testable(graph: Graph, split: str, targets: Sequence[int]) -> np.ndarray:
+    """A split's triples that are of the target relations, if any, and not in train."""
+    triples = getattr(graph, split)
+    if targets:
+        triples = triples[np.isin(triples[:, 1], targets)]
+    return triples[~is_among(triples, graph.train)]
+
+
+def plan_run(given: Graph, chosen: dict[str, Any], target_relation: Any) -> tuple[Graph, Record]:
+    """Holds out what is missing, and derives the settings from the training triples."""
+    targets = relation_ids(given, target_relation)
+    graph = hold_out(given, chosen.get("seed", 0), targets)
+    present = [split for split in _HELD_SPLITS if len(getattr(graph, split))]
+    held_out = [split for split in present if not len(getattr(given, split))]
+    absorbed = {None: held_out, True: present, False: []}[chosen.get("refit")]
+    statistics = GraphStatistics.of(graph.train)
+    settings = settings_for(statistics, {"refit": bool(absorbed), **chosen})
+    if "valid" not in present:
+        log.warning(
+            "Nothing could be held out: the graph is too small or too sparse. Training runs for "
+            "a fixed number of epochs, with no validation."
+        )
+    for split in present:
+        if not len(testable(graph, split, targets)):
+            log.warning(
+                "%s is not measured: it has no triple%s that is not in train too.",
+                split,
+                " of --target_relation" * bool(targets),
+            )
+    return graph, Record(settings, given.fingerprint(), targets, held_out, absorbed)
+
+
+def check_resumable(
+    record: Record, given: Graph, chosen: dict[str, Any], target_relation: Any
+) -> None:
+    """Refuses other data or settings than the run's. Settings that are left out are the run's."""
+    way_out = "or start afresh with another --out."
+    if record.stage == "diverged":
+        raise UserError(f"This run diverged, so it cannot go on. Use it as it is, {way_out}")
+    if given.fingerprint() != record.fingerprint:
+        raise UserError(f"The data has changed since this run began. Give the same data, {way_out}")
+    changes = [
+        f"--{name} was {getattr(record.settings, name)}, and is now {value}"
+        for name, value in chosen.items()
+        if value != getattr(record.settings, name)
+    ]
+    if target_relation and relation_ids(given, target_relation) != record.target_relations:
+        before = given.relations.take(record.target_relations).to_pylist()
+        changes.append(f"--target_relation was {', '.join(before) or 'not given'}")
+    if changes:
+        raise UserError(f"Cannot resume: {'; '.join(changes)}. Keep the run's settings, {way_out}")

@@ -1,0 +1,83 @@
+"""Which entities do not compete for a query, as one bit for each.
+
+Within a block of C entities, bit b of byte j stands for entity b * C / 8 + j, so that the sweep
+unpacks whole vectors at once.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from kgjax.sharding.layout import Layout
+
+
+def both_directions(triples: np.ndarray, relations: int) -> np.ndarray:
+    """Queries (head, directed relation, answer): first every tail query, then every head query."""
+    return np.concatenate([triples, triples[:, ::-1] + np.array([0, relations, 0], triples.dtype)])
+
+
+class KnownAnswers:
+    """The answers that some facts give to the queries at hand."""
+
+    def __init__(self, facts: np.ndarray, queries: np.ndarray, entities: int, relations: int):
+        asked = np.zeros(entities, bool)
+        asked[queries[:, 0]] = True
+        # Sorting only the facts that a query can meet keeps a single query quick on a large graph.
+        directed = both_directions(facts[asked[facts[:, 0]] | asked[facts[:, 2]]], relations)
+        keys = _keys(directed)
+        order = np.argsort(keys)
+        self._keys, self._answers = keys[order], directed[order, 2]
+
+    def of(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of an index into `keys` and a known answer to that query."""
+        starts = np.searchsorted(self._keys, keys)
+        counts = np.searchsorted(self._keys, keys, side="right") - starts
+        places = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        return np.repeat(np.arange(len(keys)), counts), self._answers[places]
+
+
+def _keys(queries: np.ndarray) -> np.ndarray:
+    return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Exclusions:
+    """Builds the bits for chunks of queries.
+
+    Attributes:
+      known: the answers to filter out.
+      candidates: the only entities that may compete, or None for all.
+      loopless: by directed relation, whether a query's own head is excluded.
+    """
+
+    layout: Layout
+    known: KnownAnswers
+    candidates: np.ndarray | None = None
+    loopless: np.ndarray | None = None
+
+    def shared_bits(self) -> np.ndarray:
+        """The bits that all queries have in common: padding, and whatever is no candidate."""
+        excluded = np.ones(self.layout.padded, bool)
+        excluded[slice(self.layout.entities) if self.candidates is None else self.candidates] = 0
+        blocks = excluded.reshape(-1, 8, self.layout.block // 8)
+        return np.packbits(blocks, axis=1, bitorder="little").ravel()
+
+    def bits(self, queries: np.ndarray, shared: np.ndarray, with_targets: bool) -> np.ndarray:
+        """[Q, padded / 8] for queries (head, directed relation, target)."""
+        # A hub's query has thousands of answers and comes up again and again: fill it in once.
+        keys, inverse = np.unique(_keys(queries), return_inverse=True)
+        distinct = np.tile(shared, (len(keys), 1))
+        self._set(distinct, *self.known.of(keys))
+        bits = distinct[inverse]
+        if with_targets:
+            self._set(bits, np.arange(len(queries)), queries[:, 2])
+        if self.loopless is not None:
+            rows = np.flatnonzero(self.loopless[queries[:, 1]])
+            self._set(bits, rows, queries[rows, 0])
+        return bits
+
+    def _set(self, bits: np.ndarray, rows: np.ndarray, entities: np.ndarray) -> None:
+        width = self.layout.block // 8
+        block, within = np.divmod(entities, self.layout.block)
+        places = rows * bits.shape[1] + block * width + within % width
+        np.bitwise_or.at(bits.reshape(-1), places, (1 << within // width).astype(np.uint8))

@@ -1,0 +1,118 @@
+"""The one pass over all entities, a block at a time, that gives ranks, top-k and normalisers.
+
+Each shard sweeps its own rows; only counts and short lists are exchanged.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from kgjax.scores.model import Row
+from kgjax.scores.products import exact_product
+from kgjax.scores.scorer import Params, Scorer, take
+from kgjax.sharding import collectives
+from kgjax.sharding.layout import Layout
+
+
+class Chunk(NamedTuple):
+    """Q = G * K queries."""
+
+    heads: Any  # [G, K]
+    relations: Any  # [G], directed
+    targets: Any  # [Q]
+    excluded: Any  # [Q, rows / 8] bits of the entities that do not compete
+
+
+class Best(NamedTuple):
+    """Each query's best entities, in order; a score of -inf marks an empty place."""
+
+    entities: Any  # [Q, k]
+    scores: Any  # [Q, k]
+    log_normaliser: Any  # [Q], log-sum-exp over all entities, excluded or not
+    target_scores: Any  # [Q]
+
+
+def doubled_ranks(scorer: Scorer, layout: Layout, params: Params, chunk: Chunk) -> Array:
+    """Twice the number of competitors above each target, plus those tied; negative for a NaN."""
+    _, _, score = _prepare(scorer, params, chunk)
+    count = len(chunk.targets)
+    target_block = collectives.gather(
+        params.entities, jnp.pad(chunk.targets, (0, layout.block - count))
+    )
+
+    # Pass -1 scores the targets with the very code that scores their competitors, so equal rows tie.
+    def visit(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        targets, doubled, broken = carry
+        rows = _block(params.entities, layout, jnp.maximum(index, 0))
+        scores = score(jax.tree.map(lambda a, b: jnp.where(index < 0, a, b), target_block, rows))
+        targets = jnp.where(index < 0, scores.diagonal(), targets)
+        gaps = scores - targets[:, None]
+        points = jnp.sum(_without_excluded(jnp.sign(gaps) + 1, 0, chunk, layout, index), axis=1)
+        points = jnp.where(index < 0, 0 * targets, points)
+        return targets, doubled + points.astype(jnp.int32), broken | jnp.isnan(points)
+
+    start = jnp.zeros(count), jnp.zeros(count, jnp.int32), jnp.zeros(count, bool)
+    _, doubled, broken = lax.fori_loop(-1, layout.blocks, visit, start)
+    doubled, broken = collectives.total((doubled, broken.astype(jnp.int32)))
+    return jnp.where(broken > 0, -1, doubled)
+
+
+def best(scorer: Scorer, layout: Layout, k: int, params: Params, chunk: Chunk) -> Best:
+    """The `k` best entities that are not excluded; of tied ones, the lowest ids."""
+    queries, relations, score = _prepare(scorer, params, chunk)
+    first = collectives.shard_index() * layout.rows
+
+    def visit(index: Array) -> tuple[Array, Array, Array]:
+        scores = score(_block(params.entities, layout, index))
+        start = first + index * layout.block
+        real = start + jnp.arange(layout.block) < layout.entities
+        normaliser = jax.nn.logsumexp(jnp.where(real, scores, -jnp.inf), axis=1, keepdims=True)
+        if not k:
+            return normaliser, scores[:, :0], scores[:, :0].astype(jnp.int32)
+        allowed = _without_excluded(scores, -jnp.inf, chunk, layout, index)
+        top, places = lax.top_k(allowed, min(k, layout.block))
+        return normaliser, top, places + start
+
+    normalisers, scores, entities = (
+        blocks.swapaxes(0, 1).reshape(len(chunk.targets), -1)
+        for blocks in lax.map(visit, jnp.arange(layout.blocks))
+    )
+    shard_best = _keep_best(scores, entities, k)
+    scores, entities = _keep_best(*map(collectives.side_by_side, shard_best), k)
+    shard_normaliser = jax.nn.logsumexp(normalisers, axis=1, keepdims=True)
+    normaliser = jax.nn.logsumexp(collectives.side_by_side(shard_normaliser), axis=1)
+    targets = collectives.gather(params.entities, chunk.targets.reshape(chunk.heads.shape))
+    return Best(entities, scores, normaliser, scorer.against_own(queries, relations, targets))
+
+
+def _keep_best(scores: Array, entities: Array, k: int) -> tuple[Array, Array]:
+    if not k:
+        return scores, entities
+    top, places = lax.top_k(scores, min(k, scores.shape[1]))
+    return top, jnp.take_along_axis(entities, places, axis=1)
+
+
+def _prepare(scorer: Scorer, params: Params, chunk: Chunk) -> tuple[Any, Row, Callable[..., Array]]:
+    """The chunk's queries, its relation rows, and a function that scores a block of rows."""
+    rows = take(params.relations, chunk.relations % scorer.relation_rows)
+    relations = scorer.directed(rows, chunk.relations >= scorer.relations)
+    queries, _ = scorer.queries(params, collectives.gather(params.entities, chunk.heads), relations)
+    return queries, relations, lambda b: scorer.against_all(queries, relations, b, exact_product)
+
+
+def _block(table: Row, layout: Layout, index: Array) -> Row:
+    start = index * layout.block
+    return jax.tree.map(lambda array: lax.dynamic_slice_in_dim(array, start, layout.block), table)
+
+
+def _without_excluded(
+    values: Array, fill: float, chunk: Chunk, layout: Layout, index: Array
+) -> Array:
+    """Replaces the values [Q, block] of excluded entities. See `exclusions` for the bit order."""
+    width = layout.block // 8
+    packed = lax.dynamic_slice_in_dim(chunk.excluded, index * width, width, axis=1)
+    bits = packed[:, None].astype(jnp.int32) & (1 << jnp.arange(8))[:, None]
+    return jnp.where(bits > 0, fill, values.reshape(bits.shape)).reshape(values.shape)

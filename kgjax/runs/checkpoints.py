@@ -1,0 +1,45 @@
+"""Arrays to and from disk. All use of Orbax is here."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+
+def _checkpointer() -> Any:
+    # Trained floats hardly compress, and trying takes most of a save's time.
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
+
+
+def _by_path(tree: Any) -> dict[str, Any]:
+    """A flat dict, so that the format does not depend on Python classes."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def save(folder: Path, tree: Any) -> None:
+    """Writes a new folder. Each process writes its own shards."""
+    _checkpointer().save(folder, args=ocp.args.PyTreeSave(_by_path(tree)))
+
+
+def groups(folder: Path) -> set[str]:
+    """The top-level keys of a saved tree."""
+    return {name.split(".")[0] for name in _checkpointer().metadata(folder).item_metadata.tree}
+
+
+def restore(folder: Path, template: Any) -> Any:
+    """Reads the arrays that `template` describes, each straight onto its devices.
+
+    Tables are padded by the device count, so their last rows may be cut or added.
+    """
+    wanted = _by_path(template)
+    how = {
+        name: ocp.ArrayRestoreArgs(sharding=leaf.sharding, global_shape=leaf.shape, strict=False)
+        for name, leaf in wanted.items()
+    }
+    request = ocp.args.PyTreeRestore(item=wanted, restore_args=how, partial_restore=True)
+    found = _checkpointer().restore(folder, args=request)
+    return jax.tree.structure(template).unflatten(found[name] for name in wanted)

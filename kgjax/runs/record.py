@@ -1,0 +1,66 @@
+"""What a run says about itself in `run.json`."""
+
+import dataclasses
+from typing import Any
+
+from kgjax.data import Graph
+from kgjax.data.notes import counted
+from kgjax.loop.loop import Position
+from kgjax.settings import Settings
+
+
+@dataclasses.dataclass
+class Record:
+    """Everything in a run but its graph and its arrays.
+
+    Attributes:
+      fingerprint: of the data as it was given, before any hold-out.
+      target_relations: ids of the relations that are measured; empty for all.
+      held_out: the splits that kgjax carved from the training triples.
+      absorbed: the splits that are learnt after measuring.
+      stage: what comes next: fit, measure or refit; or else finished or diverged.
+      metrics: by split, as measured before absorbing.
+    """
+
+    settings: Settings
+    fingerprint: str
+    target_relations: list[int]
+    held_out: list[str]
+    absorbed: list[str]
+    stage: str = "fit"
+    fit: Position = dataclasses.field(default_factory=Position)
+    refit: Position = dataclasses.field(default_factory=Position)
+    metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def has_absorbed(self) -> bool:
+        """Whether the model has begun to learn held-out facts."""
+        return self.refit.step > 0
+
+    @property
+    def will_train(self) -> bool:
+        """Whether steps remain, so that a checkpoint needs the optimiser's state."""
+        return self.stage in ("fit", "refit") or (self.stage == "measure" and bool(self.absorbed))
+
+    def describe(self, graph: Graph, devices: Any) -> str:
+        """What is about to be trained, in a line."""
+        held_out = " and ".join(
+            f"{len(getattr(graph, split)):,} {split}" for split in self.held_out
+        )
+        return (
+            f"{'Resuming' if self.fit.step else 'Training'} {self.settings.model} of width "
+            f"{self.settings.dim} on {len(graph.train):,} triples, {len(graph.entities):,} entities "
+            f"and {counted(len(graph.relations), 'relation')}, with "
+            f"{counted(len(devices), f'{devices[0].platform} device')}."
+            + f" Held out {held_out} triples."
+            * bool(held_out)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        plain = dataclasses.asdict(dataclasses.replace(self, metrics={}))
+        return {**plain, "metrics": self.metrics}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Record":
+        kinds = {"settings": Settings, "fit": Position, "refit": Position}
+        return cls(**fields | {name: kind(**fields[name]) for name, kind in kinds.items()})

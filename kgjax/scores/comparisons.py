@@ -1,0 +1,114 @@
+"""Ways to compare a query with a candidate. A higher score is a better match."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.scores.products import Product
+
+# Keeps the gradient of a root finite at distance zero.
+EPSILON = 1e-12
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """One comparison in two forms that agree.
+
+    Attributes:
+      pair: the definition, from one query and one candidate to a scalar.
+      matrix: B queries against C candidates, [B, C], given the matrix product to use.
+      cost: its time in matrix products of the same size, which presets budget by.
+    """
+
+    pair: Callable[[Any, Any], Array]
+    matrix: Callable[[Any, Any, Product], Array]
+    cost: float = 1.0
+
+    def __call__(self, query: Any, candidate: Any) -> Array:
+        return self.pair(query, candidate)
+
+
+def squared_norm(vectors: Array) -> Array:
+    """The sum of squares over the last axis."""
+    return jnp.sum(vectors * vectors, axis=-1)
+
+
+def root(squares: Array) -> Array:
+    """A square root whose gradient is finite at zero and under rounding below it."""
+    return jnp.sqrt(jnp.abs(squares) + EPSILON)
+
+
+def unit(vector: Array) -> Array:
+    """The vector scaled to length one."""
+    return vector / root(squared_norm(vector))[..., None]
+
+
+def _squared_distances(queries: Array, candidates: Array, product: Product) -> Array:
+    cross = product(-2 * queries, candidates)
+    return cross + squared_norm(queries)[:, None] + squared_norm(candidates)
+
+
+def _hyperplane_pair(query: tuple[Array, Array], candidate: Array) -> Array:
+    point, normal = query
+    return l2(point, candidate - jnp.sum(candidate * normal) * normal)
+
+
+def _hyperplane_matrix(queries: tuple[Array, Array], candidates: Array, product: Product) -> Array:
+    points, normals = queries
+    along = product(normals, candidates)
+    offsets = 2 * jnp.sum(points * normals, axis=-1, keepdims=True)
+    return -root(_squared_distances(points, candidates, product) + along * (offsets - along))
+
+
+def _sheared_pair(query: tuple[Array, Array], candidate: tuple[Array, Array]) -> Array:
+    (point, direction), (vector, amount) = query, candidate
+    return l2(point, vector + amount * direction)
+
+
+def _sheared_matrix(
+    queries: tuple[Array, Array], candidates: tuple[Array, Array], product: Product
+) -> Array:
+    (points, directions), (vectors, amounts) = queries, candidates
+    along = product(directions, vectors) - jnp.sum(points * directions, axis=-1, keepdims=True)
+    shear = amounts * (2 * along + amounts * squared_norm(directions)[:, None])
+    return -root(_squared_distances(points, vectors, product) + shear)
+
+
+def pairwise(pair: Callable[[Any, Any], Array]) -> Comparison:
+    """A comparison from its definition alone: easy, but it builds a [B, C, D] array."""
+    every_pair = jax.vmap(jax.vmap(pair, (None, 0)), (0, None))
+    return Comparison(pair, lambda queries, candidates, _: every_pair(queries, candidates), 100)
+
+
+#: <q, c>
+dot = Comparison(lambda q, c: jnp.sum(q * c), lambda q, c, product: product(q, c))
+
+#: <q, c> + b, for a candidate {"vector": c, "bias": b}
+biased_dot = Comparison(
+    lambda q, c: dot(q, c["vector"]) + c["bias"],
+    lambda q, c, product: product(q, c["vector"]) + c["bias"],
+)
+
+#: -sum sin^2((a - b) / 2), for q and c that are the cosines and sines of angles a and b
+torus = Comparison(
+    lambda q, c: dot(q, c) / 2 - q.size / 4,
+    lambda q, c, product: product(q / 2, c) - q.shape[1] / 4,
+    cost=2,
+)
+
+#: -|q - c|
+l2 = Comparison(
+    lambda q, c: -root(squared_norm(q - c)),
+    lambda q, c, product: -root(_squared_distances(q, c, product)),
+    cost=1.5,
+)
+
+#: -|q - (c - <c, n> n)|, for a query (q, n) with a unit normal n
+hyperplane_l2 = Comparison(_hyperplane_pair, _hyperplane_matrix, cost=2.5)
+
+#: -|q - (c + s w)|, for a query (q, w) and a candidate (c, s)
+sheared_l2 = Comparison(_sheared_pair, _sheared_matrix, cost=3)

@@ -1,0 +1,82 @@
+"""Comparisons that sum a modulus over coordinates, which no matrix product can express.
+
+Autodiff would store a [B, C, D] array. Here the score and both gradients are each a sum over
+one of the three axes, added a few slices at a time into an array over the other two.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from kgjax.scores.comparisons import EPSILON, Comparison
+
+Parts = tuple[Array, ...]
+
+# Enough for the arithmetic to outweigh the pass over the sum, and few enough to compile quickly.
+_SLICES_AT_ONCE = 16
+
+
+def _sum_over_first_axis(term: Callable[..., Any], *arrays: Any) -> Any:
+    """The sum of `term` over the arrays' slices, in a loop whose body XLA fuses."""
+
+    def add(total: Any, slices: Any) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, term(*slices)), None
+
+    shapes = jax.eval_shape(term, *jax.tree.map(lambda array: array[0], arrays))
+    return lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), arrays, unroll=_SLICES_AT_ONCE)[0]
+
+
+def summed_moduli(parts: int, cost: float) -> Comparison:
+    """-sum_i |q_i - c_i|, where a coordinate has `parts` real numbers."""
+
+    def modulus(gaps: Parts) -> Array:
+        return jnp.abs(gaps[0]) if parts == 1 else jnp.sqrt(_squares(gaps))
+
+    def pull(weights: Array, gaps: Parts) -> Parts:
+        """The weighted gradient of the modulus."""
+        if parts == 1:
+            return (jnp.where(gaps[0] >= 0, weights, -weights),)
+        scale = weights * lax.rsqrt(_squares(gaps))
+        return tuple(scale * gap for gap in gaps)
+
+    def split(vectors: Array) -> Parts:
+        return tuple(jnp.split(vectors, parts, axis=-1))
+
+    @jax.custom_vjp
+    def distances(left: Array, right: Array) -> Array:
+        def term(ours: Parts, theirs: Parts) -> Array:
+            return modulus(tuple(a[:, None] - b for a, b in zip(ours, theirs, strict=True)))
+
+        by_coordinate = jax.tree.map(jnp.transpose, (split(left), split(right)))
+        return _sum_over_first_axis(term, *by_coordinate)
+
+    def gradient(ours: Array, theirs: Array, weights: Array) -> Array:
+        """For `ours` [M, D], given `theirs` [N, D] and weights [N, M]."""
+
+        def term(other: Parts, weight: Array) -> Parts:
+            gaps = tuple(a - b for a, b in zip(split(ours), other, strict=True))
+            return pull(weight[:, None], gaps)
+
+        return jnp.concatenate(_sum_over_first_axis(term, split(theirs), weights), axis=-1)
+
+    distances.defvjp(
+        lambda left, right: (distances(left, right), (left, right)),
+        lambda inputs, g: (gradient(*inputs, g.T), gradient(*inputs[::-1], g)),
+    )
+    return Comparison(
+        lambda q, c: -jnp.sum(modulus(split(q - c))), lambda q, c, _: -distances(q, c), cost
+    )
+
+
+def _squares(gaps: Parts) -> Array:
+    return sum((gap * gap for gap in gaps), jnp.float32(EPSILON))
+
+
+#: -sum |q_i - c_i|
+l1 = summed_moduli(1, cost=12)
+
+#: -sum |q_i - c_i| over complex coordinates
+complex_l1 = summed_moduli(2, cost=20)

@@ -1,0 +1,25 @@
+"""Arranges examples into the [G, K] groups that a `Scorer` takes."""
+
+import numpy as np
+
+
+def group_by_relation(relations: np.ndarray, chunk: int) -> tuple[np.ndarray, np.ndarray]:
+    """Indices [G, K] whose rows each share a relation, and which of them are not padding.
+
+    Examples keep their order within a relation, and padding repeats one of the group's own.
+    """
+    if chunk == 1:
+        return np.arange(len(relations))[:, None], np.ones((len(relations), 1), bool)
+    counts = np.bincount(relations)
+    groups = -(-counts // chunk)
+    ends = np.cumsum(counts)
+    within = np.arange(groups.sum()) - np.repeat(np.cumsum(groups) - groups, groups)
+    places = (np.repeat(ends - counts, groups) + within * chunk)[:, None] + np.arange(chunk)
+    last = np.repeat(ends - 1, groups)[:, None]
+    return np.argsort(relations, kind="stable")[np.minimum(places, last)], places <= last
+
+
+def pad_groups(values: np.ndarray, count: int, fill: int | None = None) -> np.ndarray:
+    """Extends the first axis to `count`, with `fill` or by repeating the last group."""
+    padding = values[-1:] if fill is None else np.full_like(values[-1:], fill)
+    return np.concatenate([values, padding.repeat(count - len(values), axis=0)])

@@ -1,0 +1,118 @@
+"""What a link predictor is: rows, a query function and a comparison."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from kgjax.scores.comparisons import Comparison, dot
+
+#: One entity's or relation's parameters: an array, or a dict of arrays.
+Row = Any
+Initialiser = Callable[[np.random.Generator, tuple[int, ...], float], np.ndarray]
+
+
+def normal(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Normal values with the run's `init_scale` as their standard deviation."""
+    return rng.standard_normal(shape, np.float32) * np.float32(scale)
+
+
+def unit_normal(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Standard normal values."""
+    return normal(rng, shape, 1)
+
+
+def fan_in(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Matrices that keep the size of a vector's values."""
+    return normal(rng, shape, shape[-2] ** -0.5)
+
+
+def zeros(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Zeros."""
+    return np.zeros(shape, np.float32)
+
+
+def angles(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Uniform values between -pi and pi."""
+    return rng.uniform(-np.pi, np.pi, shape)
+
+
+def identity(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Matrices near the identity."""
+    return normal(rng, shape, scale) + np.eye(*shape[-2:], dtype=np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    """One array of a row: its shape, how it starts, and whether regularisers shrink it."""
+
+    shape: tuple[int, ...]
+    init: Initialiser = normal
+    penalised: bool = True
+
+
+def vector(dim: int) -> Field:
+    """A row that is one vector of the run's width."""
+    return Field((dim,))
+
+
+def _unchanged(row: Row) -> Row:
+    return row
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """A link predictor: score(h, r, t) = compare(query(h, r), candidate(t)).
+
+    Every function here sees one example's rows, never ids or shards.
+
+    Attributes:
+      name: what `--model` and a saved run call it.
+      query: from a head row and a relation row to what candidates are compared with. With a
+        `network`, its output takes the place of the head row.
+      compare: the comparison.
+      entity, relation: from the width to a row's `Field`, or dict of them.
+      candidate: prepares an entity's row for comparison.
+      project: moves a prepared candidate by the relation. Needs `grouped`.
+      invert: the relation row r' with score(h, r, t) = score(t, r', h), for training without
+        reciprocal relations.
+      relation_query: from a head and a tail to what relation rows are compared with, for
+        relation prediction.
+      network: from the width to a Flax Linen module, called as `module(heads, relations, noise)`
+        on heads [G, K, ...] and relations [G, ...]. `noise` is None outside training.
+      grouped: asks for batches made of same-relation chunks, when a relation holds a matrix.
+      parts: real numbers per coordinate (2 if complex); the width must be a multiple.
+      width_step: anything else that the width must be a multiple of.
+      recipe: how its presets differ from the bilinear ones; see `kgjax.training.presets.Recipe`.
+    """
+
+    name: str
+    query: Callable[[Row, Row], Any]
+    compare: Comparison = dot
+    entity: Callable[[int], Any] = vector
+    relation: Callable[[int], Any] = vector
+    candidate: Callable[[Row], Any] = _unchanged
+    project: Callable[[Any, Row], Any] | None = None
+    invert: Callable[[Row], Row] | None = None
+    relation_query: Callable[[Row, Row], Any] | None = None
+    network: Callable[[int], Any] | None = None
+    grouped: bool = False
+    parts: int = 1
+    width_step: int = 1
+    recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def embedding(self, entity: Row) -> Array:
+        """The vector that `similar` compares: the largest array of the prepared candidate."""
+        return max(jax.tree.leaves(self.candidate(entity)), key=np.size).ravel()
+
+    def target(self, tail: Row, relation: Row) -> Any:
+        """The tail as the comparison sees it."""
+        candidate = self.candidate(tail)
+        return self.project(candidate, relation) if self.project else candidate
+
+    def __call__(self, head: Row, relation: Row, tail: Row) -> Array:
+        """The score of one triple."""
+        return self.compare(self.query(head, relation), self.target(tail, relation))

@@ -1,0 +1,169 @@
+"""The models that `--model` names."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+
+from kgjax.errors import UserError
+from kgjax.scores import bilinear, comparisons, coordinatewise, distance
+from kgjax.scores.model import Field, Model, angles, fan_in, identity, unit_normal, vector, zeros
+from kgjax.settings import MODEL_NAMES
+
+MODELS: dict[str, Model] = {}
+
+
+def register(model: Model) -> Model:
+    """Makes a model known by its name, so that runs of it can be trained and loaded."""
+    if model.name in MODEL_NAMES and MODELS.get(model.name, model) is not model:
+        raise UserError(f"{model.name!r} is a built-in model. Give yours another name.")
+    MODELS[model.name] = model
+    return model
+
+
+def find_model(name: str) -> Model:
+    """The registered model of this name."""
+    if name not in MODELS:
+        raise UserError(
+            f"Unknown model {name!r}. Choose --model from: {', '.join(MODELS)}. "
+            "A model of your own needs kgjax.register(model) first."
+        )
+    return MODELS[name]
+
+
+def _network(name: str) -> Callable[[int], Any]:
+    def build(dim: int) -> Any:
+        from kgjax.scores import networks  # other models are spared Flax's import
+
+        return getattr(networks, name)(dim)
+
+    return build
+
+
+def _from_network(output: Any, relation: Any) -> Any:
+    return output
+
+
+_BILINEAR = (
+    Model(
+        "complex",
+        bilinear.complex_product,
+        invert=bilinear.conjugate,
+        relation_query=lambda h, t: bilinear.complex_product(bilinear.conjugate(h), t),
+        parts=2,
+    ),
+    Model("distmult", bilinear.distmult, invert=lambda r: r, relation_query=bilinear.distmult),
+    Model(
+        "rescal",
+        bilinear.rescal,
+        relation=lambda dim: Field((dim, dim)),
+        invert=jnp.transpose,
+        grouped=True,
+    ),
+    Model(
+        "analogy",
+        bilinear.analogy,
+        invert=bilinear.analogy_conjugate,
+        relation_query=lambda h, t: bilinear.analogy(bilinear.analogy_conjugate(h), t),
+        width_step=4,
+    ),
+    Model(
+        "simple",
+        bilinear.simple,
+        invert=bilinear.swap_halves,
+        relation_query=lambda h, t: h * bilinear.swap_halves(t) / 2,
+        width_step=2,
+    ),
+    Model(
+        "tucker",
+        _from_network,
+        relation=lambda dim: Field((-(-dim // 4),), unit_normal, penalised=False),
+        network=_network("TuckER"),
+        grouped=True,
+    ),
+    Model(
+        "hole",
+        bilinear.hole,
+        invert=bilinear.reverse_circularly,
+        relation_query=lambda h, t: bilinear.hole(bilinear.reverse_circularly(h), t),
+    ),
+    Model(
+        "quate",
+        bilinear.quate,
+        relation=lambda dim: Field((dim,), unit_normal, penalised=False),
+        invert=partial(bilinear.conjugate, parts=4),
+        parts=4,
+    ),
+)
+
+_TRANSLATION: dict[str, Any] = {"invert": jnp.negative, "relation_query": lambda h, t: t - h}
+_DISTANCE = (
+    Model("transe", distance.transe, comparisons.l2, **_TRANSLATION),
+    Model("transe_l1", distance.transe, coordinatewise.l1, **_TRANSLATION),
+    Model(
+        "transh",
+        distance.transh,
+        comparisons.hyperplane_l2,
+        relation=lambda dim: {"shift": vector(dim), "normal": Field((dim,), penalised=False)},
+        invert=distance.shift_back,
+    ),
+    Model(
+        "transr",
+        distance.transr,
+        comparisons.l2,
+        relation=lambda dim: {
+            "shift": vector(dim),
+            "matrix": Field((dim, dim), identity, penalised=False),
+        },
+        project=distance.transr_projection,
+        invert=distance.shift_back,
+        grouped=True,
+    ),
+    Model(
+        "transd",
+        distance.transd,
+        comparisons.sheared_l2,
+        entity=lambda dim: {"vector": vector(dim), "weights": vector(dim)},
+        relation=lambda dim: {"shift": vector(dim), "direction": vector(dim)},
+        candidate=distance.transd_entity,
+        invert=distance.shift_back,
+    ),
+    Model(
+        "rotate",
+        distance.rotate,
+        coordinatewise.complex_l1,
+        relation=lambda dim: Field((dim // 2,), angles, penalised=False),
+        invert=jnp.negative,
+        parts=2,
+    ),
+    Model(
+        "toruse",
+        distance.toruse,
+        comparisons.torus,
+        candidate=distance.on_circles,
+        invert=jnp.negative,
+    ),
+)
+
+_NEURAL = (
+    Model(
+        "conve",
+        _from_network,
+        comparisons.biased_dot,
+        entity=lambda dim: {"vector": vector(dim), "bias": Field((), zeros, penalised=False)},
+        network=_network("ConvE"),
+        width_step=8,
+    ),
+    Model(
+        "parame",
+        _from_network,
+        relation=lambda dim: dict.fromkeys(
+            ("gate", "value"), Field((dim, -(-dim // 2)), fan_in, penalised=False)
+        ),
+        network=_network("ParamE"),
+        grouped=True,
+    ),
+)
+
+MODELS |= {model.name: model for model in (*_BILINEAR, *_DISTANCE, *_NEURAL)}

@@ -1,0 +1,133 @@
+"""A model's single-example functions, batched for training and ranking alike.
+
+A batch is G groups of K examples that share a relation; K is 1 unless the model is `grouped`.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from kgjax.scores.model import Model, Row
+from kgjax.scores.noise import Noise
+from kgjax.scores.products import Product
+from kgjax.sharding.layout import SPLIT, WHOLE, Layout
+
+
+class Params(NamedTuple):
+    """All that a model has learnt. Only `entities` is split across devices."""
+
+    entities: Any
+    relations: Any
+    weights: Any  # the network's
+    statistics: Any  # the network's running state, such as batch normalisation's
+
+
+PARAM_SPECS = Params(SPLIT, WHOLE, WHOLE, WHOLE)
+
+
+def take(rows: Row, places: Any) -> Row:
+    """Indexes every array of a table. The places must be in range."""
+    return jax.tree.map(
+        lambda array: array.at[places].get(mode="clip", wrap_negative_indices=False), rows
+    )
+
+
+def flatten_groups(values: Any) -> Any:
+    """[G, K, ...] to [G * K, ...]."""
+    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), values)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scorer:
+    """A model at one width, for a graph with R `relations`.
+
+    Directed relation ids run to 2 R: id R + r asks for the heads of relation r.
+    """
+
+    model: Model
+    dim: int
+    relations: int
+    reciprocal: bool = True
+
+    @property
+    def relation_rows(self) -> int:
+        return self.relations * (2 if self.reciprocal else 1)
+
+    def work_per_query(self, candidates: int) -> float:
+        """Roughly the time to score one query, in multiply-adds of a matrix product."""
+        # Fetching a row and taking the loss of a score each cost as much as many multiply-adds.
+        return (candidates + 400) * (self.dim * self.model.compare.cost + 50)
+
+    def directed(self, rows: Row, backward: Array) -> Row:
+        """Relation rows [G] as queries use them: inverted where no reciprocal row is learnt."""
+        if self.reciprocal:
+            return rows
+
+        def orient(row: Row, flip: Array) -> Row:
+            assert self.model.invert
+            return jax.tree.map(lambda a, b: jnp.where(flip, a, b), self.model.invert(row), row)
+
+        return jax.vmap(orient)(rows, backward)
+
+    def queries(
+        self, params: Params, heads: Row, relations: Row, noise: Noise | None = None
+    ) -> tuple[Any, Any]:
+        """Queries [G, K] from heads [G, K] and relations [G], and the network's new state."""
+        statistics = params.statistics
+        if self.model.network:
+            heads, statistics = self.model.network(self.dim).apply(
+                {"params": params.weights, **statistics},
+                heads,
+                relations,
+                noise,
+                mutable=list(statistics),
+            )
+        return jax.vmap(jax.vmap(self.model.query, (0, None)))(heads, relations), statistics
+
+    def against_own(self, queries: Any, relations: Row, tails: Row) -> Array:
+        """Scores [G * K] of each query with its own tail."""
+        targets = jax.vmap(jax.vmap(self.model.target, (0, None)))(tails, relations)
+        return jax.vmap(self.model.compare)(*flatten_groups((queries, targets)))
+
+    def against_all(self, queries: Any, relations: Row, rows: Row, product: Product) -> Array:
+        """Scores [G * K, C] of every query with every candidate row."""
+        model, candidates = self.model, jax.vmap(self.model.candidate)(rows)
+        if model.project is None:
+            return model.compare.matrix(flatten_groups(queries), candidates, product)
+        project = jax.vmap(model.project, (0, None))
+
+        def one_group(group: Any, relation: Row) -> Array:
+            return model.compare.matrix(group, project(candidates, relation), product)
+
+        return flatten_groups(jax.vmap(one_group)(queries, relations))
+
+    def initial_network(self, seed: Any) -> tuple[Any, Any]:
+        """A new network's weights and state; both empty for a model without one."""
+        if not self.model.network:
+            return {}, {}
+        heads = _zero_rows(self.model.entity(self.dim), (1, 1))
+        relations = _zero_rows(self.model.relation(self.dim), (1,))
+        module = self.model.network(self.dim)
+        variables = dict(module.init(jax.random.key(seed), heads, relations, None))
+        return variables.pop("params"), variables
+
+    def template(self, layout: Layout) -> Params:
+        """The shape and the sharding of each array of parameters."""
+
+        def table(rows: int, fields: Any) -> Any:
+            return jax.tree.map(lambda f: jax.ShapeDtypeStruct((rows, *f.shape), "float32"), fields)
+
+        shapes = Params(
+            table(layout.padded, self.model.entity(self.dim)),
+            table(self.relation_rows, self.model.relation(self.dim)),
+            *jax.eval_shape(self.initial_network, 0),
+        )
+        return layout.template(PARAM_SPECS, shapes)
+
+
+def _zero_rows(fields: Any, batch: tuple[int, ...]) -> Row:
+    return jax.tree.map(lambda field: np.zeros((*batch, *field.shape), np.float32), fields)

@@ -1,0 +1,131 @@
+"""Every training setting, with its meaning and its valid values. No JAX: `--help` reads this."""
+
+import dataclasses
+import difflib
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kgjax.errors import UserError
+
+MODEL_NAMES = (
+    *("complex", "distmult", "rescal", "analogy", "simple", "tucker", "hole", "quate"),
+    *("transe", "transe_l1", "transh", "transr", "transd", "rotate", "toruse", "conve", "parame"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """What a setting or a flag accepts."""
+
+    kind: type
+    description: str
+    holds: Callable[[Any], bool] = lambda value: True
+
+    def check(self, name: str, value: Any) -> Any:
+        """The value as a plain Python one, if it is valid."""
+        wider = {int: numbers.Integral, float: numbers.Real}.get(self.kind, self.kind)
+        right_kind = isinstance(value, wider) and isinstance(value, bool) == (self.kind is bool)
+        if not (right_kind and self.holds(value)):
+            raise UserError(f"--{name} must be {self.description}, not {value!r}.")
+        return self.kind(value)
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(str, f"one of {', '.join(choices)}", choices.__contains__)
+
+
+COUNT = Rule(int, "a whole number from 1 up", lambda n: 1 <= n < 2**31)
+WHOLE = Rule(int, "a whole number from 0 up", lambda n: 0 <= n < 2**63)
+POSITIVE = Rule(float, "a number above 0", lambda x: 0 < x < math.inf)
+WEIGHT = Rule(float, "a number from 0 up", lambda x: 0 <= x < math.inf)
+SHARE = Rule(float, "a number from 0 to below 1", lambda x: 0 <= x < 1)
+SWITCH = Rule(bool, "true or false")
+SIDES = one_of("both", "head", "tail")
+FILTERS = one_of("all", "train", "none")
+NAME = Rule(str, "a name")
+
+
+def _setting(rule: Rule, text: str, default: Any = dataclasses.MISSING) -> Any:
+    return dataclasses.field(default=default, metadata={"rule": rule, "help": text})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What decides the learnt weights. A preset fills in those that have no default."""
+
+    model: str = _setting(NAME, f"The score function: {', '.join(MODEL_NAMES)}.", "complex")
+    preset: str = _setting(
+        one_of("quick", "default", "best"),
+        "How much time to spend. Derives the other settings from the graph.",
+        "default",
+    )
+    seed: int = _setting(WHOLE, "Decides the hold-out, the first weights and the batches.", 0)
+    dim: int = _setting(COUNT, "Real numbers in an entity's vector.")
+    epochs: float = _setting(POSITIVE, "The most passes over the training triples.")
+    batch_size: int = _setting(COUNT, "Triples in a step; each is learnt in both directions.")
+    negatives: int = _setting(WHOLE, "Candidates shared by a batch; 0 takes every entity.")
+    sampler: str = _setting(
+        one_of("degree", "uniform"), "Draws candidates by the root of their degree, or evenly."
+    )
+    negatives_per_triple: int = _setting(
+        WHOLE, "Gives each query its own random part of the candidates, this many on average.", 0
+    )
+    loss: str = _setting(NAME, "softmax, margin, logistic or self_adversarial.", "softmax")
+    margin: float = _setting(WEIGHT, "The margin loss's margin; the logistic losses' offset.")
+    temperature: float = _setting(POSITIVE, "Sharpens the self-adversarial weights.", 1.0)
+    regulariser: str = _setting(one_of("n3", "l2", "dura"), "The penalty on a batch's rows.")
+    penalty: float = _setting(WEIGHT, "The regulariser's weight.")
+    relation_weight: float = _setting(WEIGHT, "The weight of predicting a triple's relation.")
+    dropout: float = _setting(SHARE, "Dropout on head rows, and inside networks.")
+    optimiser: str = _setting(one_of("adagrad", "adam"), "For the entity and relation tables.")
+    learning_rate: float = _setting(POSITIVE, "For the entity and relation tables.")
+    network_learning_rate: float = _setting(POSITIVE, "Adam's rate for a model's network.")
+    damping: float = _setting(WEIGHT, "Added to the optimiser's squared gradients.")
+    init_scale: float = _setting(POSITIVE, "The standard deviation of the first weights.")
+    averaging: float = _setting(
+        SHARE, "The model is an average of the weights over this last share of the steps."
+    )
+    reciprocal: bool = _setting(SWITCH, "Learns a second row for each relation's head side.")
+    validate_every: float = _setting(POSITIVE, "Epochs between validations.")
+    patience: int = _setting(COUNT, "Stops after this many validations without a gain.")
+    stop_at_mrr: float = _setting(
+        WEIGHT, "Stops once validation MRR reaches this; 0 never does.", 0.0
+    )
+    precision: str = _setting(
+        one_of("float32", "bfloat16"),
+        "Of the inputs to training's matrix products; bfloat16 where the hardware has it.",
+    )
+    refit: bool = _setting(
+        SWITCH, "Learns the held-out facts after measuring; on for those that kgjax held out."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a run may use. These can change when it is resumed."""
+
+    devices: int | None = _setting(COUNT, "Shards the entity table; all visible by default.", None)
+    spmd: str = _setting(one_of("shard_map", "pmap"), "How the step is run.", "shard_map")
+    max_seconds: float | None = _setting(
+        POSITIVE, "Bounds learning and compilation, but not loading or the final evaluation.", None
+    )
+    checkpoint_seconds: float = _setting(WEIGHT, "The least time between checkpoints.", 15.0)
+
+
+FIELDS = {field.name: field for kind in (Settings, Resources) for field in dataclasses.fields(kind)}
+
+
+def check_choices(choices: Mapping[str, Any]) -> tuple[dict[str, Any], Resources]:
+    """Splits a user's choices into settings and resources. None leaves one to the preset."""
+    checked = {}
+    for name, value in choices.items():
+        if name not in FIELDS:
+            near = difflib.get_close_matches(name, FIELDS, n=1) or FIELDS
+            raise UserError(f"Unknown setting {name!r}. Did you mean {' or '.join(near)}?")
+        if value is not None:
+            checked[name] = FIELDS[name].metadata["rule"].check(name, value)
+    names = [field.name for field in dataclasses.fields(Resources) if field.name in checked]
+    resources = Resources(**{name: checked.pop(name) for name in names})
+    return checked, resources

@@ -1,0 +1,107 @@
+"""Where each entity's row lives, and how host arrays get there."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from kgjax.errors import UserError
+
+AXIS = "shard"
+SPLIT, WHOLE = PartitionSpec(AXIS), PartitionSpec()
+SPLIT_COLUMNS = PartitionSpec(None, AXIS)
+
+_BLOCK_ALIGNMENT = 128
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def find_mesh(count: int | None = None) -> Mesh:
+    """A mesh over the first `count` devices, or over all that are visible."""
+    devices = jax.devices()
+    if count is not None and not 1 <= count <= len(devices):
+        raise UserError(
+            f"--devices={count}, but JAX sees {len(devices)} {devices[0].platform} device(s). "
+            f"Ask for 1 to {len(devices)}, or leave the flag out to use them all."
+        )
+    hosts = jax.process_count()
+    if count is not None and count % hosts:
+        raise UserError(f"--devices={count} must be a multiple of the {hosts} processes.")
+    share = None if count is None else count // hosts
+    chosen = [d for host in range(hosts) for d in jax.local_devices(host)[:share]]
+    return Mesh(np.array(chosen), (AXIS,))
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Shard s holds entities s * rows to (s + 1) * rows, as whole blocks padded at the end."""
+
+    mesh: Mesh
+    entities: int
+    largest_block: int = 1024
+
+    @property
+    def shards(self) -> int:
+        return self.mesh.size
+
+    @functools.cached_property
+    def blocks(self) -> int:
+        """Blocks in one shard; ranking sweeps a block at a time."""
+        return -(-self.entities // (self.shards * self.largest_block))
+
+    @functools.cached_property
+    def block(self) -> int:
+        return round_up(-(-self.entities // (self.shards * self.blocks)), _BLOCK_ALIGNMENT)
+
+    @property
+    def rows(self) -> int:
+        return self.blocks * self.block
+
+    @property
+    def padded(self) -> int:
+        return self.rows * self.shards
+
+    def sharding(self, spec: PartitionSpec) -> NamedSharding:
+        return NamedSharding(self.mesh, spec)
+
+    def place(self, specs: Any, values: Any) -> Any:
+        """Puts host arrays, equal in every process, on the devices. `specs` is a tree prefix."""
+
+        def put(spec: PartitionSpec, value: Any) -> Array:
+            array = np.asarray(value)
+            return jax.make_array_from_callback(array.shape, self.sharding(spec), array.__getitem__)
+
+        return map_with_specs(put, specs, values)
+
+    def template(self, specs: Any, shapes: Any) -> Any:
+        """Describes arrays of these shapes, as they would be placed."""
+
+        def describe(spec: PartitionSpec, like: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=self.sharding(spec))
+
+        return map_with_specs(describe, specs, shapes)
+
+    def table(self, row_shape: tuple[int, ...], fill: Callable[[int, int], np.ndarray]) -> Array:
+        """A split table whose rows `start` to `stop` come from `fill`, a shard at a time."""
+        shape, sharding = (self.padded, *row_shape), self.sharding(SPLIT)
+        shards = [
+            jax.device_put(fill(*index[0].indices(self.padded)[:2]), device)
+            for device, index in sharding.addressable_devices_indices_map(shape).items()
+        ]
+        return jax.make_array_from_single_device_arrays(shape, sharding, shards)
+
+
+def map_with_specs(function: Callable[[PartitionSpec, Any], Any], specs: Any, values: Any) -> Any:
+    """Calls `function(spec, leaf)` on each leaf of `values`, under the prefix tree `specs`."""
+    return jax.tree.map(
+        lambda spec, subtree: jax.tree.map(lambda leaf: function(spec, leaf), subtree),
+        specs,
+        values,
+    )

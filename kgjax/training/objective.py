@@ -1,0 +1,106 @@
+"""The loss of one shard's part of a batch, as a function of the fetched rows."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from kgjax.losses import regularisers
+from kgjax.losses.contrastive import Loss, softmax
+from kgjax.scores.model import Row
+from kgjax.scores.noise import Noise
+from kgjax.scores.products import training_product
+from kgjax.scores.scorer import Params, Scorer, flatten_groups
+from kgjax.settings import Settings
+from kgjax.sharding import collectives
+from kgjax.training.batches import Batch
+from kgjax.training.extra import ExtraLoss
+
+_NEGATIVES_SITE = 1000  # apart from the sites of any dropout
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """Sums over queries, two for each triple, so that shards' losses and gradients add up."""
+
+    scorer: Scorer
+    settings: Settings
+    loss: Loss
+    extra_losses: Sequence[ExtraLoss] = ()
+
+    def __call__(self, rows: Params, batch: Batch) -> tuple[Array, Any]:
+        """The objective; and the main loss within it, with the network's new state."""
+        scorer, settings = self.scorer, self.settings
+        # A triple's two queries share their rows: each one's head is the other's tail.
+        heads = flatten_groups(rows.entities.own)
+        tails = flatten_groups(jax.tree.map(lambda ends: ends[:, ::-1], rows.entities.own))
+        real = batch.real.repeat(2, axis=0)
+        backward = jnp.arange(len(real)) % 2 == 1
+        relations = scorer.directed(flatten_groups(rows.relations.own), backward)
+        first = collectives.shard_index() * len(real)
+        noise = Noise(batch.key, first, settings.dropout, real)
+        queries, statistics = scorer.queries(rows, noise.drop(heads, 0), relations, noise)
+        positive = scorer.against_own(queries, relations, tails)
+        negatives = self._negatives(queries, relations, rows.entities.candidates, batch)
+        if (own := settings.negatives_per_triple) and own < negatives.shape[1]:
+            shape = (*real.shape, negatives.shape[1])
+            kept = noise.keep(shape, own / negatives.shape[1], _NEGATIVES_SITE)
+            negatives = jnp.where(kept.reshape(negatives.shape), negatives, -jnp.inf)
+        losses = jax.vmap(self.loss)(positive, negatives).reshape(real.shape)
+        reported = jnp.sum(losses * real)
+        if settings.penalty:
+            losses += settings.penalty * self._penalties(heads, relations, queries)
+        if settings.relation_weight:
+            losses += settings.relation_weight * self._relation_losses(heads, tails, rows, batch)
+        return jnp.sum(losses * real) + self._extra_loss(rows, batch), (reported, statistics)
+
+    def _negatives(self, queries: Any, relations: Row, candidates: Row, batch: Batch) -> Array:
+        product, ids = training_product(self.settings.precision), batch.entities.ids
+        scores = self.scorer.against_all(queries, relations, candidates, product)
+        if self.settings.loss == "softmax":
+            scores -= batch.log_inclusion  # the sample then estimates the sum over all entities
+        return jnp.where(ids.own[:, ::-1].reshape(-1, 1) == ids.candidates, -jnp.inf, scores)
+
+    def _penalties(self, heads: Row, relations: Row, queries: Any) -> Array:
+        """[G, K]. A query's tail is another query's head, so heads count twice."""
+        model, dim = self.scorer.model, self.scorer.dim
+
+        def size(fields: Any, row: Row) -> Array:
+            pairs = zip(jax.tree.leaves(fields), jax.tree.leaves(row), strict=True)
+            return jnp.asarray(sum(self._size(array) for field, array in pairs if field.penalised))
+
+        if self.settings.regulariser == "dura":
+            each = jax.vmap(jax.vmap(lambda q, h: regularisers.dura(q, model.embedding(h))))
+            return each(jax.tree.leaves(queries)[0], heads)
+        of_heads = jax.vmap(jax.vmap(lambda row: size(model.entity(dim), row)))(heads)
+        of_relations = jax.vmap(lambda row: size(model.relation(dim), row))(relations)
+        return 2 * of_heads + of_relations[:, None]
+
+    def _size(self, array: Array) -> Array:
+        if self.settings.regulariser == "n3":
+            return regularisers.n3(array, self.scorer.model.parts)
+        return regularisers.l2(array)
+
+    def _relation_losses(self, heads: Row, tails: Row, rows: Params, batch: Batch) -> Array:
+        """[G, K] cross-entropy of each query's relation among all relation rows."""
+        model, shape = self.scorer.model, batch.real.repeat(2, axis=0).shape
+        assert model.relation_query
+        queries = jax.vmap(model.relation_query)(flatten_groups(heads), flatten_groups(tails))
+        scores = model.compare.matrix(
+            queries, rows.relations.candidates, training_product(self.settings.precision)
+        )
+        answers = batch.relations.ids.own.ravel().repeat(shape[1])
+        own = jax.tree.map(lambda row: row.repeat(shape[1], 0), flatten_groups(rows.relations.own))
+        positive = jax.vmap(model.compare)(queries, own)
+        others = jnp.where(answers[:, None] == jnp.arange(scores.shape[1]), -jnp.inf, scores)
+        return jax.vmap(softmax)(positive, others).reshape(shape)
+
+    def _extra_loss(self, rows: Params, batch: Batch) -> Array:
+        total = jnp.zeros(())
+        inputs = zip(rows.entities.extras, rows.relations.extras, batch.extras, strict=True)
+        for extra, (*needed, (weight, data)) in zip(self.extra_losses, inputs, strict=True):
+            total += weight * lax.cond(weight != 0, extra.loss, lambda *_: 0.0, *needed, data)
+        return total / collectives.shard_count()  # every shard computes the same value

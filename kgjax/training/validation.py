@@ -1,0 +1,37 @@
+"""The validation MRR that early stopping follows."""
+
+import numpy as np
+
+from kgjax.data import Graph
+from kgjax.ranking.exclusions import Exclusions, KnownAnswers, both_directions
+from kgjax.ranking.ranker import Ranker
+from kgjax.scores.scorer import Params
+from kgjax.settings import Settings
+
+_SHARE_OF_TRAINING = 0.04  # of its arithmetic; float32 makes that about a tenth of its time
+_FEWEST_TRIPLES = 1000
+
+
+class Validator:
+    """Ranks a fixed sample of the validation triples. Nothing of the test set reaches it."""
+
+    def __init__(self, ranker: Ranker, graph: Graph, valid: np.ndarray, settings: Settings):
+        layout, relations, train = ranker.layout, ranker.scorer.relations, graph.train
+        facts = np.concatenate([train, graph.valid])
+        candidates = np.flatnonzero(np.bincount(facts[:, ::2].ravel()))
+        sampled = min(settings.negatives or len(candidates), len(candidates)) / len(candidates)
+        affordable = _SHARE_OF_TRAINING * 3 * len(train) * settings.validate_every * sampled
+        shuffled = np.random.default_rng([settings.seed, 4]).permutation(valid)
+        sample, rest = np.split(shuffled, [max(_FEWEST_TRIPLES, int(affordable))])
+        self._sample, self._rest = (both_directions(part, relations) for part in (sample, rest))
+        known = KnownAnswers(facts, both_directions(valid, relations), layout.entities, relations)
+        self._exclusions = Exclusions(layout, known, candidates)
+        self._ranker, self._goal = ranker, settings.stop_at_mrr
+
+    def __call__(self, params: Params) -> float:
+        scores = 1 / self._ranker.ranks(params, self._sample, self._exclusions)
+        within_reach = scores.mean() + 2 * scores.std() / np.sqrt(len(scores)) >= self._goal
+        if self._goal and within_reach and len(self._rest):  # a goal is judged on every triple
+            rest = 1 / self._ranker.ranks(params, self._rest, self._exclusions)
+            scores = np.concatenate([scores, rest])
+        return float(scores.mean())
