@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kgjax.settings import Resources, Settings
     from kgjax.trained import TrainedModel, load
     from kgjax.training.extra import ExtraLoss, Needs
+    from kgjax.tuning import tune
 
 __all__ = [
     "ExtraLoss",
@@ -35,6 +36,7 @@ __all__ = [
     "register",
     "scores",
     "train",
+    "tune",
 ]
 
 _MODULES = {
@@ -45,6 +47,7 @@ _MODULES = {
     "settings": ("Resources", "Settings"),
     "trained": ("TrainedModel", "load"),
     "training.extra": ("ExtraLoss", "Needs"),
+    "tuning": ("tune",),
 }
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from kgjax.errors import UserError
 from kgjax.loop.loop import Diverged, Plan, Position, run_loop
 from kgjax.loop.progress import Progress
 from kgjax.loop.stopping import Stopper
-from kgjax.losses.contrastive import Loss
 from kgjax.losses.registry import find_loss, register_loss
 from kgjax.planning import check_resumable, plan_run, testable
 from kgjax.runs import checkpoints
@@ -48,7 +47,6 @@ def train(
     resume: bool = False,
     target_relation: str | Sequence[str] | None = None,
     names: Any = None,
-    loss: str | Loss | None = None,
     extra_losses: Sequence[ExtraLoss] = (),
     **choices: Any,
 ) -> TrainedModel:
@@ -61,13 +59,11 @@ def train(
       resume: goes on from the last checkpoint in `out`, if there is one.
       target_relation: the relations that are held out, validated and measured.
       names: readable names by label, as a file, a table or a dict.
-      loss: a name, or a function of the answer's score and the wrong candidates' scores.
-      extra_losses: added to it.
+      extra_losses: added to the main loss.
       **choices: any field of `kgjax.Settings` or `kgjax.Resources`, to override the preset.
+        `loss` can also be a function of the answer's score and the wrong candidates' scores.
     """
-    choices["model"] = register(model).name if isinstance(model, Model) else model
-    choices["loss"] = register_loss(loss) if callable(loss) else loss
-    chosen, resources = check_choices(choices)
+    chosen, resources = checked_choices(model, choices)
     if resume and out is None:
         raise UserError("Resuming needs the run's folder: give it as `out`.")
     given = named(load_graph(data), names)
@@ -85,6 +81,15 @@ def train(
         return Training(graph, record, resources, folder, extra_losses).run()
 
 
+def checked_choices(
+    model: str | Model | None, choices: dict[str, Any]
+) -> tuple[dict[str, Any], Resources]:
+    """Settings and resources. A user's own model or loss is registered, and goes by its name."""
+    name = register(model).name if isinstance(model, Model) else model
+    loss = register_loss(choices["loss"]) if callable(choices.get("loss")) else choices.get("loss")
+    return check_choices(choices | {"model": name, "loss": loss})
+
+
 class Training:
     """Takes a run from the stage that its record names to the end."""
 
@@ -96,64 +101,62 @@ class Training:
         folder: RunFolder | None = None,
         extra_losses: Sequence[ExtraLoss] = (),
     ):
-        self._graph, self._record, self._folder = graph, record, folder
+        self._graph, self._record, self.folder = graph, record, folder
         self._resources, self._extra_losses, settings = resources, extra_losses, record.settings
         seconds = resources.max_seconds
         self._stopper = Stopper(seconds and seconds / (1 + REFIT_SHARE * bool(record.absorbed)))
         self._ranker = ranker_for(graph, settings, resources.devices)
         scorer, layout = self._ranker.scorer, self._ranker.layout
         check_memory(scorer, layout, settings)
-        log.info(record.describe(graph, layout.mesh.devices.ravel()))
         self._chunk = chunk_size(graph.train, settings.batch_size) if scorer.model.grouped else 1
         self._degrees = np.bincount(graph.train[:, ::2].ravel())
-        self._batcher = self._batcher_for(graph.train)
+        self.batcher = self._batcher_for(graph.train)
         objective = Objective(scorer, settings, find_loss(settings), extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
         state = saved.get("state") or initial_state(
             saved.get("model") or initial_params(scorer, layout, settings), scorer, layout, settings
         )
-        self._learner = Learner(objective, self._batcher, state, resources.spmd)
-        self._learner.average, self._learner.best = saved.get("average"), saved.get("measured")
+        self.learner = Learner(objective, self.batcher, state, resources.spmd)
+        self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
         self._next_checkpoint = time.monotonic() + resources.checkpoint_seconds
 
     def run(self) -> TrainedModel:
         record = self._record
         if record.stage == "fit":
-            self._fit()
+            log.info(record.describe(self._graph, self._ranker.layout.mesh.devices.ravel()))
+            self.fit()
         if record.stage == "measure":
+            self._save()  # first, so that nothing is lost if the evaluation is cut short
             self._measure()
         if record.stage == "refit":
             self._refit()
-        return self._model()
+        return self.model()
 
-    def _fit(self) -> None:
-        graph, record, learner = self._graph, self._record, self._learner
+    def fit(self, watch: Callable[[Position], None] | None = None) -> None:
+        """The first stage. `watch` takes the place of the progress bar, and may stop it."""
+        graph, record, learner = self._graph, self._record, self.learner
         if len(valid := testable(graph, "valid", record.target_relations)):
             learner.validator = Validator(self._ranker, graph, valid, record.settings)
-        steps = math.ceil(record.settings.epochs * self._batcher.sampler.steps_per_epoch)
-        self._learn(learner.begin(self._batcher, 0, steps, record.fit.step), record.fit)
-        learner.best, learner.average, learner.validator = (
-            learner.best or copy(learner.current),
-            None,
-            None,
-        )
+        steps = math.ceil(record.settings.epochs * self.batcher.sampler.steps_per_epoch)
+        self._learn(learner.begin(self.batcher, 0, steps, record.fit.step), record.fit, watch)
+        learner.best = learner.best or copy(learner.current)
+        learner.average = learner.validator = None
         record.stage = "measure"
-        self._save()  # before the evaluation, so that nothing is lost if that is cut short
 
     def _measure(self) -> None:
-        record, model = self._record, self._model()
+        record, model = self._record, self.model()
         for split in ("valid", "test"):
             if len(testable(self._graph, split, record.target_relations)):
                 record.metrics[split] = model.evaluate(split=split)
         record.stage = "refit" if record.absorbed else "finished"
-        if self._folder:
-            self._folder.save(record.to_json())
+        if self.folder:
+            self.folder.save(record.to_json())
 
     def _refit(self) -> None:
-        graph, record, learner = self._graph, self._record, self._learner
+        graph, record, learner = self._graph, self._record, self.learner
         held_out = np.concatenate([getattr(graph, split) for split in record.absorbed])
         done = record.fit.step
-        epochs_done = done / self._batcher.sampler.steps_per_epoch
+        epochs_done = done / self.batcher.sampler.steps_per_epoch
         triples, epochs = refit_triples(graph.train, held_out, epochs_done, record.settings.seed)
         self._degrees = np.bincount(np.concatenate([graph.train, held_out])[:, ::2].ravel())
         batcher = self._batcher_for(triples)
@@ -166,29 +169,31 @@ class Training:
         record.stage = "finished"
         self._save()
 
-    def _learn(self, plan: Plan, position: Position) -> None:
+    def _learn(
+        self, plan: Plan, position: Position, watch: Callable[[Position], None] | None = None
+    ) -> None:
         progress = Progress(self._record.stage, plan, position, self._stopper.deadline)
 
         def after_call(interrupted: bool) -> None:
-            progress.update()
+            watch(position) if watch else progress.update()
             due = time.monotonic() >= self._next_checkpoint and not position.stopped_by
-            if self._folder and highest_of_hosts(interrupted or due):
+            if self.folder and highest_of_hosts(interrupted or due):
                 self._save()
 
-        signals = self._stopper.catching_signals() if self._folder else contextlib.nullcontext()
+        signals = self._stopper.catching_signals() if self.folder else contextlib.nullcontext()
         with contextlib.closing(progress), signals, self._keeping_best_if_diverged():
-            run_loop(self._learner, plan, position, self._stopper, after_call)
+            run_loop(self.learner, plan, position, self._stopper, after_call)
 
     @contextlib.contextmanager
     def _keeping_best_if_diverged(self) -> Iterator[None]:
         try:
             yield
         except Diverged as error:
-            if not (self._folder and self._learner.best):
+            if not (self.folder and self.learner.best):
                 raise
             self._record.stage, self._record.refit = "diverged", Position()
             self._save()
-            raise UserError(f"{error} {self._folder.shown} keeps the best model so far.") from None
+            raise UserError(f"{error} {self.folder.shown} keeps the best model so far.") from None
 
     def _batcher_for(self, triples: np.ndarray) -> Batcher:
         settings, ranker = self._record.settings, self._ranker
@@ -197,33 +202,34 @@ class Training:
 
     def _weights(self) -> dict[str, Any]:
         """What users of the run get: the model, and the one that was measured if it differs."""
-        learner = self._learner
+        learner = self.learner
         if self._record.has_absorbed:
             return {"model": learner.current, "measured": learner.best}
         return {"model": learner.best or learner.current}
 
-    def _model(self) -> TrainedModel:
+    def model(self) -> TrainedModel:
+        """The model that users would get if the run ended here."""
         weights = self._weights()
         return TrainedModel(
             self._graph, self._record, self._ranker, weights["model"], weights.get("measured")
         )
 
     def _save(self) -> None:
-        if not self._folder:
+        if not self.folder:
             return
         started, record, arrays = time.monotonic(), self._record, self._weights()
         if record.will_train:
-            arrays |= {"state": self._learner.state, "average": self._learner.average}
+            arrays |= {"state": self.learner.state, "average": self.learner.average}
         writers: dict[str, Any] = {"arrays": lambda to: checkpoints.save(to, arrays)}
-        if not self._folder.has("graph"):
+        if not self.folder.has("graph"):
             writers["graph"] = lambda to: write_graph(to, self._graph)
-        self._folder.save(record.to_json(), **writers)
+        self.folder.save(record.to_json(), **writers)
         least, now = self._resources.checkpoint_seconds, time.monotonic()
         self._next_checkpoint = now + (least and max(least, _CHECKPOINT_SPACING * (now - started)))
 
     def _restore(self) -> dict[str, Any]:
-        assert self._folder
-        record, arrays = self._record, self._folder.part("arrays")
+        assert self.folder
+        record, arrays = self._record, self.folder.part("arrays")
         state = state_template(self._ranker.scorer, self._ranker.layout, record.settings)
         wanted = {"state": state} | dict.fromkeys(("model", "measured", "average"), state.params)
         held = checkpoints.groups(arrays)

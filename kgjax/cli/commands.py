@@ -81,6 +81,14 @@ def train(given: Flags) -> None:
     _report_training(kgjax.train(_graph(given), **options), given)
 
 
+@command(flags.training, flag("trials", int, "The most trials, if time allows."))
+def tune(given: Flags) -> None:
+    """Searches settings on validation data for --max_seconds (600), and keeps the best run."""
+    require(given, "data", "out")
+    options = values(given, "out", "trials", "target_relation", "names", *FIELDS)
+    _report_training(kgjax.tune(_graph(given), **options), given)
+
+
 @command(
     flags.run,
     flag("data", str, "Triples to rank; by default, the run's own test triples."),

@@ -3,10 +3,20 @@
 import contextlib
 import logging
 import os
+import re
+import sys
 from collections.abc import Iterator
+from typing import TextIO
 
 from kgjax.cli.flags import Flags, values
 from kgjax.data import cache_folder
+from kgjax.errors import UserError
+
+_LOST_PEER = re.compile(r"gloo|nccl|coordination|barrier", re.IGNORECASE)
+_LOST_PEER_MESSAGE = (
+    "Another process has died or cannot be reached, so this one stops. The last checkpoint is "
+    "intact: start every process again with --resume."
+)
 
 
 @contextlib.contextmanager
@@ -25,10 +35,22 @@ def jax_runtime(given: Flags) -> Iterator[None]:
         return
     from kgjax.sharding.hosts import joined
 
-    with joined(**hosts), contextlib.ExitStack() as stack:
+    with _results_alone_on_stdout() as results, joined(**hosts):
         if jax.process_index() > 0:
             logging.getLogger("kgjax").setLevel(logging.CRITICAL)
-            stack.enter_context(
-                contextlib.redirect_stdout(stack.enter_context(open(os.devnull, "w")))
-            )
-        yield
+            os.dup2(1, results.fileno())
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if isinstance(error, UserError) or not _LOST_PEER.search(str(error)):
+                raise
+            print(f"kgjax: {_LOST_PEER_MESSAGE}", file=sys.stderr, flush=True)
+            os._exit(1)  # an orderly exit would wait for the process that is gone
+
+
+@contextlib.contextmanager
+def _results_alone_on_stdout() -> Iterator[TextIO]:
+    """Gloo greets its peers on file descriptor 1, so results take a copy of it."""
+    with open(os.dup(1), "w") as results, contextlib.redirect_stdout(results):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        yield results

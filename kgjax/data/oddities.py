@@ -54,12 +54,13 @@ def _note_likely_swap(graph: Graph) -> None:
     relations = len(graph.relations)
     if graph.reports[0].columns.get("relation") != "2" or relations < _FEWEST_RELATIONS:
         return
-    if 2 * (tails := np.count_nonzero(np.bincount(graph.train[:, 2]))) < relations:
+    heads, tails = (np.flatnonzero(np.bincount(graph.train[:, column])) for column in (0, 2))
+    if 2 * len(tails) < relations and not np.isin(tails, heads).any():
         log.warning(
             "There are %s but only %s. If the relation is the last column, pass --columns=1,3,2; "
             "if that is a weight, --columns=1,2.",
             counted(relations, "relation"),
-            counted(int(tails), "different tail"),
+            counted(len(tails), "different tail"),
         )
 
 

@@ -9,8 +9,6 @@ from typing import Any, Protocol
 from kgjax.errors import UserError
 from kgjax.loop.stopping import Interrupted, Stopper
 
-# No loss here nears this while learning works, and too high a rate can pass it yet stay finite.
-_DIVERGED_LOSS = 1e6
 _LEAST_GAIN = 2e-4
 
 
@@ -63,11 +61,16 @@ class Position:
     step: int = 0
     loss: float | None = None
     seconds: float = 0.0  # in steps and their compilation
+    validation_seconds: float = 0.0
     best_score: float | None = None
     best_step: int | None = None
     stale: int = 0
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     stopped_by: str | None = None
+
+    @property
+    def just_validated(self) -> bool:
+        return bool(self.history) and self.history[-1]["step"] == self.step
 
 
 def run_loop(
@@ -93,16 +96,19 @@ def run_loop(
 def _advance(trainer: Trainer, plan: Plan, position: Position) -> None:
     started, steps = time.perf_counter(), plan.call_from(position.step)
     loss = trainer.advance(steps, plan.call_from(steps.stop))
-    if not abs(loss) < _DIVERGED_LOSS:
-        raise Diverged(steps.stop, f"the loss is {loss:.3g}")
+    if not math.isfinite(loss):
+        raise Diverged(steps.stop, "the loss or the scores are out of range")
     position.step, position.loss = steps.stop, loss
     position.seconds += time.perf_counter() - started
 
 
 def _validate(trainer: Trainer, plan: Plan, position: Position) -> None:
+    started = time.perf_counter()
     score = trainer.validate(position.step)
+    position.validation_seconds += time.perf_counter() - started
     position.history.append(
         {
+            "step": position.step,
             "epoch": round(plan.epoch(position.step), 3),
             "seconds": round(position.seconds, 3),
             "loss": position.loss,

@@ -24,7 +24,7 @@ class KnownAnswers:
         asked[queries[:, 0]] = True
         # Sorting only the facts that a query can meet keeps a single query quick on a large graph.
         directed = both_directions(facts[asked[facts[:, 0]] | asked[facts[:, 2]]], relations)
-        keys = _keys(directed)
+        keys = query_keys(directed)
         order = np.argsort(keys)
         self._keys, self._answers = keys[order], directed[order, 2]
 
@@ -36,7 +36,8 @@ class KnownAnswers:
         return np.repeat(np.arange(len(keys)), counts), self._answers[places]
 
 
-def _keys(queries: np.ndarray) -> np.ndarray:
+def query_keys(queries: np.ndarray) -> np.ndarray:
+    """One number for each (head, directed relation)."""
     return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
 
 
@@ -62,15 +63,10 @@ class Exclusions:
         blocks = excluded.reshape(-1, 8, self.layout.block // 8)
         return np.packbits(blocks, axis=1, bitorder="little").ravel()
 
-    def bits(self, queries: np.ndarray, shared: np.ndarray, with_targets: bool) -> np.ndarray:
-        """[Q, padded / 8] for queries (head, directed relation, target)."""
-        # A hub's query has thousands of answers and comes up again and again: fill it in once.
-        keys, inverse = np.unique(_keys(queries), return_inverse=True)
-        distinct = np.tile(shared, (len(keys), 1))
-        self._set(distinct, *self.known.of(keys))
-        bits = distinct[inverse]
-        if with_targets:
-            self._set(bits, np.arange(len(queries)), queries[:, 2])
+    def bits(self, queries: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """[Q, padded / 8] for queries (head, directed relation)."""
+        bits = np.tile(shared, (len(queries), 1))
+        self._set(bits, *self.known.of(query_keys(queries)))
         if self.loopless is not None:
             rows = np.flatnonzero(self.loopless[queries[:, 1]])
             self._set(bits, rows, queries[rows, 0])

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,15 +12,14 @@ import numpy as np
 from kgjax.errors import UserError
 from kgjax.ranking import sweep
 from kgjax.ranking.exclusions import Exclusions
-from kgjax.scores.groups import group_by_relation, pad_groups
+from kgjax.ranking.packing import ChunkShape, Packed, pack
 from kgjax.scores.scorer import PARAM_SPECS, Params, Scorer
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout
 from kgjax.sharding.runners import with_shard_map
 
-_CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, WHOLE, SPLIT_COLUMNS)
-_MOST_QUERIES = 512
+_CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE)
 _MOST_BYTES = 64 << 20
-_GROUP = 32
+_GROUP = 64
 
 
 class NotANumber(UserError):
@@ -42,8 +42,8 @@ class Ranker:
 
     def ranks(self, params: Params, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
         """Each target's rank, from 1; a tie takes the mean of its best and worst rank."""
-        size = self._chunk_size(bytes_each=self.layout.padded // 8)
-        doubled = self._run(self._ranks, params, queries, exclusions, size, with_targets=True)
+        shape = self._chunk_shape(self.layout.padded // 8, targets_per_query=2)
+        doubled = self._run(self._ranks, params, queries, exclusions, shape)
         if (doubled < 0).any():
             raise NotANumber
         return 1 + doubled / 2
@@ -55,10 +55,10 @@ class Ranker:
         # A few sizes serve every request, so that little is compiled.
         k = top and min(max(16, 1 << (top - 1).bit_length()), self.layout.padded)
         kept = min(k, self.layout.block) * self.layout.blocks
-        size = self._chunk_size(bytes_each=self.layout.padded // 8 + 8 * kept) // 2 or 1
-        if top and len(queries) == 1:
-            size = 1
-        best = self._run(self._best(k), params, queries, exclusions, size, with_targets=False)
+        shape = self._chunk_shape(self.layout.padded // 8 + 8 * kept, targets_per_query=1)
+        alone = top and len(queries) == 1  # scores keep one shape, so as not to depend on the file
+        shape = ChunkShape(1, 1, 1) if alone else shape
+        best = self._run(self._best(k), params, queries, exclusions, shape)
         if not np.isfinite(best.log_normaliser).all():
             raise NotANumber
         return best._replace(entities=best.entities[:, :top], scores=best.scores[:, :top])
@@ -67,9 +67,11 @@ class Ranker:
         bound = functools.partial(body, self.scorer, self.layout, *static)
         return with_shard_map(bound, self.layout, (PARAM_SPECS, _CHUNK_SPECS), WHOLE)
 
-    def _chunk_size(self, bytes_each: int) -> int:
-        most = max(1, min(_MOST_QUERIES, self.layout.block, _MOST_BYTES // bytes_each))
-        return 1 << most.bit_length() - 1
+    def _chunk_shape(self, bytes_each: int, targets_per_query: int) -> ChunkShape:
+        queries = max(1, min(self.layout.block // 2, _MOST_BYTES // bytes_each))
+        per_group = min(_GROUP, queries) if self.scorer.model.grouped else 1
+        groups = queries // per_group
+        return ChunkShape(groups, per_group, groups * per_group * targets_per_query)
 
     def _run(
         self,
@@ -77,27 +79,21 @@ class Ranker:
         params: Params,
         queries: np.ndarray,
         exclusions: Exclusions,
-        size: int,
-        with_targets: bool,
+        shape: ChunkShape,
     ) -> Any:
         """The program's results for all the queries, in their order."""
-        per_group = min(_GROUP, size) if self.scorer.model.grouped else 1
-        # Equal queries side by side share the work of filtering.
-        order = np.lexsort((queries[:, 0], queries[:, 1]))
-        places, real = group_by_relation(queries[order, 1], per_group)
-        shared = exclusions.shared_bits()
+        shared, positions = exclusions.shared_bits(), np.empty(len(queries), np.intp)
 
-        def launch(start: int) -> Any:
-            groups = size // per_group
-            part = queries[order[pad_groups(places[start : start + groups], groups)]]
-            flat = part.reshape(-1, 3).astype(np.int32)
-            bits = exclusions.bits(flat, shared, with_targets)
-            chunk = sweep.Chunk(part[..., 0], part[:, 0, 1], flat[:, 2], bits)
+        def launch(number: int, packed: Packed) -> Any:
+            served = packed.targets[: packed.count]
+            positions[served] = number * shape.targets + np.arange(packed.count)
+            asked = queries[packed.asked]
+            bits = exclusions.bits(asked.reshape(-1, 3), shared)
+            targets = queries[packed.targets, 2]
+            chunk = sweep.Chunk(asked[..., 0], asked[:, 0, 1], bits, targets, packed.askers)
             return program(params, self.layout.place(_CHUNK_SPECS, chunk))
 
-        parts = list(_one_ahead(map(launch, range(0, len(places), size // per_group))))
-        positions = np.empty(len(queries), np.intp)
-        positions[order[places[real]]] = np.flatnonzero(real)
+        parts = list(_one_ahead(itertools.starmap(launch, enumerate(pack(queries, shape)))))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays)[positions], *parts)
 
 

@@ -18,12 +18,13 @@ from kgjax.sharding.layout import Layout
 
 
 class Chunk(NamedTuple):
-    """Q = G * K queries."""
+    """Q = G * K queries, and T targets. A hub's query is scored once for many targets."""
 
     heads: Any  # [G, K]
     relations: Any  # [G], directed
-    targets: Any  # [Q]
     excluded: Any  # [Q, rows / 8] bits of the entities that do not compete
+    targets: Any  # [T]
+    askers: Any  # [T] each target's query
 
 
 class Best(NamedTuple):
@@ -43,16 +44,22 @@ def doubled_ranks(scorer: Scorer, layout: Layout, params: Params, chunk: Chunk) 
         params.entities, jnp.pad(chunk.targets, (0, layout.block - count))
     )
 
-    # Pass -1 scores the targets with the very code that scores their competitors, so equal rows tie.
+    first = collectives.shard_index() * layout.rows
+
+    # Pass -1 scores the targets with the code that scores their competitors, so equal rows tie.
     def visit(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        targets, doubled, broken = carry
+        own, doubled, broken = carry
         rows = _block(params.entities, layout, jnp.maximum(index, 0))
         scores = score(jax.tree.map(lambda a, b: jnp.where(index < 0, a, b), target_block, rows))
-        targets = jnp.where(index < 0, scores.diagonal(), targets)
-        gaps = scores - targets[:, None]
-        points = jnp.sum(_without_excluded(jnp.sign(gaps) + 1, 0, chunk, layout, index), axis=1)
-        points = jnp.where(index < 0, 0 * targets, points)
-        return targets, doubled + points.astype(jnp.int32), broken | jnp.isnan(points)
+        own = jnp.where(index < 0, scores[chunk.askers, jnp.arange(count)], own)
+        rivals, excluded = take(_in_bit_order(scores, chunk, layout, index), chunk.askers)
+        columns = jnp.arange(layout.block).reshape(8, -1) + first + index * layout.block
+        gaps = rivals - own[:, None, None]
+        points = jnp.where(gaps > 0, 2, jnp.where(gaps < 0, 0, gaps + 1))  # a NaN stays one
+        ignored = _is_set(excluded) | (chunk.targets[:, None, None] == columns)
+        points = jnp.sum(jnp.where(ignored, 0, points).reshape(count, -1), axis=1)
+        points = jnp.where(index < 0, 0 * own, points)
+        return own, doubled + points.astype(jnp.int32), broken | jnp.isnan(points)
 
     start = jnp.zeros(count), jnp.zeros(count, jnp.int32), jnp.zeros(count, bool)
     _, doubled, broken = lax.fori_loop(-1, layout.blocks, visit, start)
@@ -61,7 +68,7 @@ def doubled_ranks(scorer: Scorer, layout: Layout, params: Params, chunk: Chunk) 
 
 
 def best(scorer: Scorer, layout: Layout, k: int, params: Params, chunk: Chunk) -> Best:
-    """The `k` best entities that are not excluded; of tied ones, the lowest ids."""
+    """The `k` best entities that are not excluded; of tied ones, the lowest ids. T is Q."""
     queries, relations, score = _prepare(scorer, params, chunk)
     first = collectives.shard_index() * layout.rows
 
@@ -72,7 +79,8 @@ def best(scorer: Scorer, layout: Layout, k: int, params: Params, chunk: Chunk) -
         normaliser = jax.nn.logsumexp(jnp.where(real, scores, -jnp.inf), axis=1, keepdims=True)
         if not k:
             return normaliser, scores[:, :0], scores[:, :0].astype(jnp.int32)
-        allowed = _without_excluded(scores, -jnp.inf, chunk, layout, index)
+        rivals, excluded = _in_bit_order(scores, chunk, layout, index)
+        allowed = jnp.where(_is_set(excluded), -jnp.inf, rivals).reshape(scores.shape)
         top, places = lax.top_k(allowed, min(k, layout.block))
         return normaliser, top, places + start
 
@@ -108,11 +116,12 @@ def _block(table: Row, layout: Layout, index: Array) -> Row:
     return jax.tree.map(lambda array: lax.dynamic_slice_in_dim(array, start, layout.block), table)
 
 
-def _without_excluded(
-    values: Array, fill: float, chunk: Chunk, layout: Layout, index: Array
-) -> Array:
-    """Replaces the values [Q, block] of excluded entities. See `exclusions` for the bit order."""
+def _in_bit_order(scores: Array, chunk: Chunk, layout: Layout, index: Array) -> tuple[Array, Array]:
+    """A block's scores as [Q, 8, C / 8], and its bytes [Q, C / 8]. See `exclusions`."""
     width = layout.block // 8
     packed = lax.dynamic_slice_in_dim(chunk.excluded, index * width, width, axis=1)
-    bits = packed[:, None].astype(jnp.int32) & (1 << jnp.arange(8))[:, None]
-    return jnp.where(bits > 0, fill, values.reshape(bits.shape)).reshape(values.shape)
+    return scores.reshape(-1, 8, width), packed
+
+
+def _is_set(packed: Array) -> Array:
+    return packed[:, None].astype(jnp.int32) & (1 << jnp.arange(8))[:, None] > 0

@@ -130,7 +130,9 @@ class RunFolder:
         self.record, self._parts, self._saves = record, parts, self._saves + 1
 
     def _refuse_other_files(self) -> None:
-        if self.path.exists() and not (self.path / _MANIFEST).exists():
+        if (self.path / _MANIFEST).exists():
+            self.open()
+        elif self.path.exists():
             names = os.listdir(self.path) if self.path.is_dir() else [self.path.name]
             if any(name != _LOCK and not name.startswith(".kgjax-") for name in names):
                 raise UserError(

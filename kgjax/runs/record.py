@@ -49,8 +49,8 @@ class Record:
         )
         return (
             f"{'Resuming' if self.fit.step else 'Training'} {self.settings.model} of width "
-            f"{self.settings.dim} on {len(graph.train):,} triples, {len(graph.entities):,} entities "
-            f"and {counted(len(graph.relations), 'relation')}, with "
+            f"{self.settings.dim} on {len(graph.train):,} triples, {len(graph.entities):,} "
+            f"entities and {counted(len(graph.relations), 'relation')}, with "
             f"{counted(len(devices), f'{devices[0].platform} device')}."
             + f" Held out {held_out} triples."
             * bool(held_out)

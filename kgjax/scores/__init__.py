@@ -26,7 +26,7 @@ from kgjax.scores.comparisons import (
 )
 from kgjax.scores.coordinatewise import complex_l1, l1
 from kgjax.scores.distance import rotate, toruse, transd, transe, transh, transr
-from kgjax.scores.model import Field, Model
+from kgjax.scores.model import Field, Model, Recipe
 from kgjax.scores.neural import parame_gate
 from kgjax.scores.registry import MODELS, register
 
@@ -35,6 +35,7 @@ __all__ = [
     "Comparison",
     "Field",
     "Model",
+    "Recipe",
     "analogy",
     "biased_dot",
     "complex_l1",

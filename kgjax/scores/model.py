@@ -1,7 +1,8 @@
 """What a link predictor is: rows, a query function and a comparison."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -35,11 +36,6 @@ def zeros(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.
     return np.zeros(shape, np.float32)
 
 
-def angles(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
-    """Uniform values between -pi and pi."""
-    return rng.uniform(-np.pi, np.pi, shape)
-
-
 def identity(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
     """Matrices near the identity."""
     return normal(rng, shape, scale) + np.eye(*shape[-2:], dtype=np.float32)
@@ -47,16 +43,51 @@ def identity(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> 
 
 @dataclasses.dataclass(frozen=True)
 class Field:
-    """One array of a row: its shape, how it starts, and whether regularisers shrink it."""
+    """One array of a row.
+
+    Attributes:
+      shape: of one row's array.
+      init: how it starts.
+      penalised: whether N3 and L2 shrink it.
+      rate: its learning rate, as a multiple of the run's.
+    """
 
     shape: tuple[int, ...]
     init: Initialiser = normal
     penalised: bool = True
+    rate: float = 1.0
 
 
 def vector(dim: int) -> Field:
     """A row that is one vector of the run's width."""
     return Field((dim,))
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """A model's constants in the presets' formulas. The defaults are ComplEx's.
+
+    Attributes:
+      width, negatives, time, penalty: multiples of the preset's.
+      sparse_rate: how much the learning rate rises, as a share, on large sparse graphs.
+      penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
+      offset: the score that the logistic losses take as even odds, negated.
+      query_cost: matrix products of width by width that a query costs.
+    """
+
+    regulariser: str = "n3"
+    learning_rate: float = 0.25
+    sparse_rate: float = 1.4
+    network_learning_rate: float = 1e-3
+    init_scale: float = 1e-3
+    dropout: float = 0.0
+    width: float = 1.0
+    negatives: float = 1.0
+    time: float = 1.0
+    penalty: float = 1.0
+    penalty_power: float = 1.0
+    offset: float = 0.0
+    query_cost: float = 0.0
 
 
 def _unchanged(row: Row) -> Row:
@@ -86,7 +117,7 @@ class Model:
       grouped: asks for batches made of same-relation chunks, when a relation holds a matrix.
       parts: real numbers per coordinate (2 if complex); the width must be a multiple.
       width_step: anything else that the width must be a multiple of.
-      recipe: how its presets differ from the bilinear ones; see `kgjax.training.presets.Recipe`.
+      recipe: what the presets make of it.
     """
 
     name: str
@@ -102,7 +133,11 @@ class Model:
     grouped: bool = False
     parts: int = 1
     width_step: int = 1
-    recipe: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    recipe: Recipe = dataclasses.field(default_factory=Recipe)
+
+    @property
+    def width_multiple(self) -> int:
+        return math.lcm(self.parts, self.width_step)
 
     def embedding(self, entity: Row) -> Array:
         """The vector that `similar` compares: the largest array of the prepared candidate."""

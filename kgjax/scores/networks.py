@@ -11,6 +11,7 @@ from jax import Array, lax
 from kgjax.scores.bilinear import tucker
 from kgjax.scores.neural import KERNEL, convolve, image_width, parame_gate
 from kgjax.scores.noise import Noise
+from kgjax.scores.products import exact_product
 from kgjax.sharding import collectives
 
 
@@ -19,7 +20,7 @@ def _drop(values: Array, noise: Noise | None, site: int) -> Array:
 
 
 class BatchNorm(nn.Module):
-    """Normalises [G, K, ...], whose values cycle through `channels`, over the whole batch.
+    """Normalises rows [G * K, n], whose values cycle through `channels`, over the whole batch.
 
     Flax's own averages the shards' means, which is wrong where their padding differs.
     """
@@ -28,11 +29,10 @@ class BatchNorm(nn.Module):
     momentum: float = 0.9
 
     @nn.compact
-    def __call__(self, values: Array, noise: Noise | None) -> Array:
+    def __call__(self, rows: Array, noise: Noise | None) -> Array:
         shape = (self.channels,)
         mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
         variance = self.variable("batch_stats", "variance", jnp.ones, shape)
-        rows = values.reshape(values.shape[0] * values.shape[1], -1)
         centre, spread = mean.value, variance.value
         if noise is not None:
             centre, spread = self._moments(rows, noise.real.ravel().astype(rows.dtype))
@@ -41,7 +41,7 @@ class BatchNorm(nn.Module):
         scale = self.param("scale", nn.initializers.ones, shape) * lax.rsqrt(spread + 1e-5)
         shift = self.param("bias", nn.initializers.zeros, shape) - centre * scale
         repeats = rows.shape[1] // self.channels
-        return (rows * jnp.tile(scale, repeats) + jnp.tile(shift, repeats)).reshape(values.shape)
+        return rows * jnp.tile(scale, repeats) + jnp.tile(shift, repeats)
 
     def _moments(self, rows: Array, real: Array) -> tuple[Array, Array]:
         sums, squares, count = collectives.total((real @ rows, real @ (rows * rows), real.sum()))
@@ -74,14 +74,18 @@ class ConvE(nn.Module):
         stacked = jnp.concatenate(
             [vectors, jnp.broadcast_to(relations[:, None], vectors.shape)], -1
         )
-        images = BatchNorm(1, name="image")(stacked, noise)
-        images = images.reshape(*vectors.shape[:2], -1, image_width(self.dim))
+        images = BatchNorm(1, name="image")(stacked.reshape(-1, 2 * self.dim), noise)
+        images = images.reshape(-1, 2 * self.dim // image_width(self.dim), image_width(self.dim))
+        product = exact_product if noise is None else noise.product
         init = nn.initializers.normal(1 / KERNEL)
-        kernels = self.param("kernels", init, (KERNEL, KERNEL, self.filters))
-        maps = jax.vmap(jax.vmap(convolve, (0, None)), (0, None))(images, kernels)
+        maps = convolve(
+            images, self.param("kernels", init, (KERNEL, KERNEL, self.filters)), product
+        )
         maps = nn.relu(BatchNorm(self.filters, name="maps")(maps, noise))
-        hidden = nn.Dense(self.dim, use_bias=False, name="dense")(maps.reshape(*maps.shape[:2], -1))
-        return nn.relu(BatchNorm(self.dim, name="hidden")(_drop(hidden, noise, 1), noise))
+        init = nn.initializers.normal(maps.shape[1] ** -0.5)
+        hidden = product(maps, self.param("dense", init, (self.dim, maps.shape[1])))
+        hidden = _drop(hidden.reshape(vectors.shape), noise, 1).reshape(hidden.shape)
+        return nn.relu(BatchNorm(self.dim, name="hidden")(hidden, noise)).reshape(vectors.shape)
 
 
 class ParamE(nn.Module):

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from kgjax.scores.products import Product, exact_product
+
 KERNEL = 3
 
 
@@ -23,13 +25,14 @@ def image_width(dim: int) -> int:
     return min(widths, key=lambda width: abs(math.log(width * width / (2 * dim))))
 
 
-def convolve(image: Array, kernels: Array) -> Array:
-    """Correlates an image [H, W] with kernels [3, 3, F], giving [H - 2, (W - 2) * F].
+def convolve(images: Array, kernels: Array, product: Product = exact_product) -> Array:
+    """Correlates images [B, H, W] with kernels [3, 3, F], giving [B, (H - 2) * (W - 2) * F].
 
     As one product of three-row strips with a banded matrix: on a CPU, XLA's own convolution of a
     single channel is far slower, its gradient most of all.
     """
-    height, width = image.shape
-    strips = jnp.concatenate([image[at : at + height - KERNEL + 1] for at in range(KERNEL)], axis=1)
+    count, height, width = images.shape
+    strips = jnp.concatenate([images[:, at:][:, : height - KERNEL + 1] for at in range(KERNEL)], 2)
     bands = np.stack([np.eye(width, width - KERNEL + 1, -at, np.float32) for at in range(KERNEL)])
-    return strips @ jnp.einsum("jxo,ijf->ixof", bands, kernels).reshape(KERNEL * width, -1)
+    banded = jnp.einsum("jxo,ijf->ofix", bands, kernels).reshape(-1, KERNEL * width)
+    return product(strips.reshape(-1, KERNEL * width), banded).reshape(count, -1)

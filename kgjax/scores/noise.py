@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from kgjax.scores.products import Product
+
 
 class Noise(NamedTuple):
     """What a model may know of a training step.
@@ -16,12 +18,14 @@ class Noise(NamedTuple):
       first: the place of this shard's first group in the whole batch.
       rate: the dropout rate.
       real: [G, K], false where the batch is padding.
+      product: the matrix product at training's precision.
     """
 
     key: Array
     first: Array | int
     rate: float
     real: Array
+    product: Product
 
     def drop(self, values: Any, site: int) -> Any:
         """Dropout on every array of `values`; each `site` in a model has masks of its own."""

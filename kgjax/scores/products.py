@@ -45,10 +45,12 @@ def _over_first_axes(gradient: Array, left: Array) -> Array:
 def _by_transposing(gradient: Array, left: Array) -> Array:
     """The same, three times as fast where XLA has no CPU kernel for that contraction.
 
-    Pinning the layouts stops XLA from folding the two small transpositions back in.
+    Pinning the layouts stops XLA from folding the transpositions, of the smaller side, back in.
     """
 
     def pinned(matrix: Array) -> Array:
         return with_layout_constraint(matrix, Layout((0, 1)))
 
+    if gradient.size < left.size:
+        return pinned(_multiply("cb,bd->cd", pinned(gradient.T), left))
     return pinned(pinned(_multiply("db,bc->dc", pinned(left.T), gradient)).T)

@@ -1,6 +1,7 @@
 """The models that `--model` names."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 
 from kgjax.errors import UserError
 from kgjax.scores import bilinear, comparisons, coordinatewise, distance
-from kgjax.scores.model import Field, Model, angles, fan_in, identity, unit_normal, vector, zeros
+from kgjax.scores.model import Field, Model, Recipe, fan_in, identity, unit_normal, vector, zeros
 from kgjax.settings import MODEL_NAMES
 
 MODELS: dict[str, Model] = {}
@@ -45,6 +46,14 @@ def _from_network(output: Any, relation: Any) -> Any:
     return output
 
 
+# For models whose relations mix coordinates, where N3's cubes of coordinates mean little.
+_MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=0.5, time=2)
+_MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
+_MOVING = Recipe(
+    "l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0.02, penalty_power=1, offset=6
+)
+_SUMMING = replace(_MOVING, init_scale=0.02, width=0.25, negatives=0.25, penalty=0.6, time=3)
+
 _BILINEAR = (
     Model(
         "complex",
@@ -60,6 +69,7 @@ _BILINEAR = (
         relation=lambda dim: Field((dim, dim)),
         invert=jnp.transpose,
         grouped=True,
+        recipe=replace(_MATRICES, dropout=0.1),
     ),
     Model(
         "analogy",
@@ -81,12 +91,14 @@ _BILINEAR = (
         relation=lambda dim: Field((-(-dim // 4),), unit_normal, penalised=False),
         network=_network("TuckER"),
         grouped=True,
+        recipe=replace(_MATRICES, learning_rate=0.25, init_scale=0.1, width=0.375, query_cost=16),
     ),
     Model(
         "hole",
         bilinear.hole,
         invert=bilinear.reverse_circularly,
         relation_query=lambda h, t: bilinear.hole(bilinear.reverse_circularly(h), t),
+        recipe=replace(_MIXING, learning_rate=0.35, penalty=0.9, query_cost=2),
     ),
     Model(
         "quate",
@@ -94,19 +106,27 @@ _BILINEAR = (
         relation=lambda dim: Field((dim,), unit_normal, penalised=False),
         invert=partial(bilinear.conjugate, parts=4),
         parts=4,
+        recipe=Recipe(penalty=1.1, penalty_power=0.6),
     ),
 )
 
 _TRANSLATION: dict[str, Any] = {"invert": jnp.negative, "relation_query": lambda h, t: t - h}
 _DISTANCE = (
-    Model("transe", distance.transe, comparisons.l2, **_TRANSLATION),
-    Model("transe_l1", distance.transe, coordinatewise.l1, **_TRANSLATION),
+    Model("transe", distance.transe, comparisons.l2, **_TRANSLATION, recipe=_MOVING),
+    Model(
+        "transe_l1",
+        distance.transe,
+        coordinatewise.l1,
+        **_TRANSLATION,
+        recipe=replace(_SUMMING, learning_rate=0.05),
+    ),
     Model(
         "transh",
         distance.transh,
         comparisons.hyperplane_l2,
         relation=lambda dim: {"shift": vector(dim), "normal": Field((dim,), penalised=False)},
         invert=distance.shift_back,
+        recipe=_MOVING,
     ),
     Model(
         "transr",
@@ -114,11 +134,12 @@ _DISTANCE = (
         comparisons.l2,
         relation=lambda dim: {
             "shift": vector(dim),
-            "matrix": Field((dim, dim), identity, penalised=False),
+            "matrix": Field((dim, dim), identity, penalised=False, rate=0.02),
         },
         project=distance.transr_projection,
         invert=distance.shift_back,
         grouped=True,
+        recipe=replace(_MOVING, width=0.25, negatives=0.25, time=2, query_cost=24),
     ),
     Model(
         "transd",
@@ -128,14 +149,16 @@ _DISTANCE = (
         relation=lambda dim: {"shift": vector(dim), "direction": vector(dim)},
         candidate=distance.transd_entity,
         invert=distance.shift_back,
+        recipe=_MOVING,
     ),
     Model(
         "rotate",
         distance.rotate,
         coordinatewise.complex_l1,
-        relation=lambda dim: Field((dim // 2,), angles, penalised=False),
+        relation=lambda dim: Field((dim // 2,), zeros, penalised=False, rate=4),
         invert=jnp.negative,
         parts=2,
+        recipe=replace(_SUMMING, learning_rate=0.1, penalty=1),
     ),
     Model(
         "toruse",
@@ -143,6 +166,7 @@ _DISTANCE = (
         comparisons.torus,
         candidate=distance.on_circles,
         invert=jnp.negative,
+        recipe=replace(_MOVING, learning_rate=0.18, penalty=0, query_cost=4),
     ),
 )
 
@@ -154,6 +178,16 @@ _NEURAL = (
         entity=lambda dim: {"vector": vector(dim), "bias": Field((), zeros, penalised=False)},
         network=_network("ConvE"),
         width_step=8,
+        recipe=replace(
+            _MIXING,
+            regulariser="l2",
+            learning_rate=0.16,
+            init_scale=0.1,
+            dropout=0.1,
+            width=0.25,
+            time=5,
+            query_cost=70,
+        ),
     ),
     Model(
         "parame",
@@ -163,6 +197,7 @@ _NEURAL = (
         ),
         network=_network("ParamE"),
         grouped=True,
+        recipe=replace(_MATRICES, network_learning_rate=5e-4, init_scale=0.03, dropout=0.1),
     ),
 )
 

@@ -60,7 +60,8 @@ class Scorer:
     def work_per_query(self, candidates: int) -> float:
         """Roughly the time to score one query, in multiply-adds of a matrix product."""
         # Fetching a row and taking the loss of a score each cost as much as many multiply-adds.
-        return (candidates + 400) * (self.dim * self.model.compare.cost + 50)
+        rows = (candidates * self.model.compare.cost + 300) * self.dim + 50 * candidates
+        return rows + self.model.recipe.query_cost * self.dim**2
 
     def directed(self, rows: Row, backward: Array) -> Row:
         """Relation rows [G] as queries use them: inverted where no reciprocal row is learnt."""

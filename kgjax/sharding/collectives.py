@@ -26,7 +26,9 @@ def total(values: Any) -> Any:
 
 def side_by_side(values: Array) -> Array:
     """Every shard's [B, n] joined into [B, S * n], in shard order."""
-    return lax.all_gather(values, AXIS, axis=1, tiled=True) if shard_count() > 1 else values
+    if shard_count() == 1 or not values.size:
+        return values
+    return lax.all_gather(values, AXIS, axis=1, tiled=True)
 
 
 def local_places(table: Any, ids: Array) -> Array:

@@ -97,7 +97,7 @@ class Batcher:
     layout: Layout
     settings: Settings
     extra_losses: Sequence[ExtraLoss] = ()
-    frozen: Frozen = Frozen()
+    frozen: Frozen = dataclasses.field(default_factory=Frozen)
 
     def batches(self, start: int, stop: int, capacity: int) -> Batch:
         """Steps `start` to `stop`, padded to `capacity` steps so that one program serves."""

@@ -50,7 +50,8 @@ def check_memory(scorer: Scorer, layout: Layout, settings: Settings) -> None:
         else "Lower --batch_size, --negatives or --dim"
     )
     raise UserError(
-        f"{layout.entities:,} entities at --dim={settings.dim} need {(tables + step) / 1e9:,.1f} GB "
-        f"on each of {layout.shards} device(s): {tables / 1e9:,.1f} for the tables and "
+        f"{layout.entities:,} entities at --dim={settings.dim} need "
+        f"{(tables + step) / 1e9:,.1f} GB on each of {layout.shards} device(s): "
+        f"{tables / 1e9:,.1f} for the tables and "
         f"{step / 1e9:,.1f} for a step. Each has {available / 1e9:,.1f} GB. {advice}."
     )

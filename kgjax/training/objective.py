@@ -12,13 +12,15 @@ from kgjax.losses import regularisers
 from kgjax.losses.contrastive import Loss, softmax
 from kgjax.scores.model import Row
 from kgjax.scores.noise import Noise
-from kgjax.scores.products import training_product
+from kgjax.scores.products import Product, training_product
 from kgjax.scores.scorer import Params, Scorer, flatten_groups
 from kgjax.settings import Settings
 from kgjax.sharding import collectives
 from kgjax.training.batches import Batch
 from kgjax.training.extra import ExtraLoss
 
+# Too high a rate gives scores whose differences are mostly rounding, long before any overflows.
+_LARGEST_SCORE = 1e5
 _NEGATIVES_SITE = 1000  # apart from the sites of any dropout
 
 
@@ -41,7 +43,7 @@ class Objective:
         backward = jnp.arange(len(real)) % 2 == 1
         relations = scorer.directed(flatten_groups(rows.relations.own), backward)
         first = collectives.shard_index() * len(real)
-        noise = Noise(batch.key, first, settings.dropout, real)
+        noise = Noise(batch.key, first, settings.dropout, real, self._product)
         queries, statistics = scorer.queries(rows, noise.drop(heads, 0), relations, noise)
         positive = scorer.against_own(queries, relations, tails)
         negatives = self._negatives(queries, relations, rows.entities.candidates, batch)
@@ -50,16 +52,23 @@ class Objective:
             kept = noise.keep(shape, own / negatives.shape[1], _NEGATIVES_SITE)
             negatives = jnp.where(kept.reshape(negatives.shape), negatives, -jnp.inf)
         losses = jax.vmap(self.loss)(positive, negatives).reshape(real.shape)
-        reported = jnp.sum(losses * real)
+        reported = jnp.sum(
+            jnp.where(jnp.abs(positive) < _LARGEST_SCORE, losses.ravel(), jnp.inf),
+            where=real.ravel(),
+        )
         if settings.penalty:
             losses += settings.penalty * self._penalties(heads, relations, queries)
         if settings.relation_weight:
             losses += settings.relation_weight * self._relation_losses(heads, tails, rows, batch)
         return jnp.sum(losses * real) + self._extra_loss(rows, batch), (reported, statistics)
 
+    @property
+    def _product(self) -> Product:
+        return training_product(self.settings.precision)
+
     def _negatives(self, queries: Any, relations: Row, candidates: Row, batch: Batch) -> Array:
-        product, ids = training_product(self.settings.precision), batch.entities.ids
-        scores = self.scorer.against_all(queries, relations, candidates, product)
+        ids = batch.entities.ids
+        scores = self.scorer.against_all(queries, relations, candidates, self._product)
         if self.settings.loss == "softmax":
             scores -= batch.log_inclusion  # the sample then estimates the sum over all entities
         return jnp.where(ids.own[:, ::-1].reshape(-1, 1) == ids.candidates, -jnp.inf, scores)
@@ -89,9 +98,7 @@ class Objective:
         model, shape = self.scorer.model, batch.real.repeat(2, axis=0).shape
         assert model.relation_query
         queries = jax.vmap(model.relation_query)(flatten_groups(heads), flatten_groups(tails))
-        scores = model.compare.matrix(
-            queries, rows.relations.candidates, training_product(self.settings.precision)
-        )
+        scores = model.compare.matrix(queries, rows.relations.candidates, self._product)
         answers = batch.relations.ids.own.ravel().repeat(shape[1])
         own = jax.tree.map(lambda row: row.repeat(shape[1], 0), flatten_groups(rows.relations.own))
         positive = jax.vmap(model.compare)(queries, own)

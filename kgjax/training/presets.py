@@ -1,48 +1,145 @@
 """Settings from a graph's statistics and the model: a few smooth formulas."""
 
+import functools
+import math
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from kgjax.losses.registry import find_loss
+from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
+from kgjax.scores.scorer import Scorer
 from kgjax.settings import Settings
+from kgjax.training.compatibility import check_compatible
 
 
 class GraphStatistics(NamedTuple):
-    """Counts in the training triples."""
+    """Of the training triples. `echo` is the share whose two entities another triple links too."""
 
     triples: int
     entities: int
     relations: int
+    echo: float
 
     @classmethod
     def of(cls, train: np.ndarray) -> "GraphStatistics":
-        seen = (np.count_nonzero(np.bincount(ids.ravel())) for ids in (train[:, ::2], train[:, 1]))
-        return cls(len(train), *map(int, seen))
+        heads, relations, tails = train.T
+        pairs = np.sort(np.minimum(heads, tails).astype(np.int64) << 32 | np.maximum(heads, tails))
+        alone = (np.diff(pairs, prepend=-1) != 0) & (np.diff(pairs, append=-1) != 0)
+        seen = (np.count_nonzero(np.bincount(ids.ravel())) for ids in (train[:, ::2], relations))
+        return cls(len(train), *map(int, seen), float(1 - alone.mean()))  # type: ignore[call-arg]
+
+
+class Effort(NamedTuple):
+    """What a preset spends. `work` counts multiply-adds; two CPU cores do about 7e10 a second."""
+
+    dim: int
+    negatives: int
+    work: float
+    fewest_epochs: int
+    patience: int
+    relation_weight: float
+
+
+EFFORTS = {
+    "quick": Effort(128, 512, 7e11, 5, 2, 0.0),
+    "default": Effort(512, 1024, 7e12, 10, 3, 0.0),
+    "best": Effort(1024, 1024, 9e13, 20, 4, 4.0),
+}
+_MOST_EPOCHS = 200
+_VALIDATIONS = 20
+_LEAST_STEPS_BETWEEN_VALIDATIONS = 60
 
 
 def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
+    """Fills in what was not chosen. Later formulas follow earlier values, chosen or not."""
     model = find_model(chosen.get("model", "complex"))
-    d = dict(
-        dim=128,
-        epochs=10,
-        batch_size=256,
-        negatives=1024,
-        sampler="degree",
-        margin=1.0,
-        regulariser="n3",
-        penalty=0.01,
-        relation_weight=0.0,
-        dropout=0.0,
-        optimiser="adagrad",
-        learning_rate=0.1,
-        network_learning_rate=1e-3,
-        damping=0.0,
-        init_scale=1e-3,
-        averaging=0.2,
-        reciprocal=True,
-        validate_every=1,
-        patience=3,
-        precision="bfloat16",
-    )
-    return Settings(**d | chosen)
+    recipe, effort = model.recipe, EFFORTS[chosen.get("preset", "default")]
+    values = dict(chosen)
+    fill = values.setdefault
+    # 0 where entities have many facts each, and 1 where they have a few.
+    sparsity = 1 / (1 + (graph.triples / graph.entities / 6) ** 4)
+    # 0 for a few thousand entities, and 1 from about twelve thousand.
+    size = 1 / (1 + (6000 / graph.entities) ** 3)
+
+    effort = effort._replace(work=effort.work * (0.35 + 0.65 * size) * recipe.time**size)
+
+    fill("negatives", _power_of_two(effort.negatives * recipe.negatives * (1 + size) / 2))
+    fill("batch_size", _power_of_two(np.clip(graph.triples / 64, 64, 1024)))
+    fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
+    fill("reciprocal", True)
+    can_predict_relations = model.relation_query and graph.relations <= 2000
+    fill("relation_weight", _relation_weight(effort, graph) if can_predict_relations else 0.0)
+    fill("dim", _width(model, graph, effort, values))
+    affordable = effort.work / _work_per_epoch(model, graph, values)
+    fill("epochs", float(round(np.clip(affordable, effort.fewest_epochs, _MOST_EPOCHS))))
+    least = _LEAST_STEPS_BETWEEN_VALIDATIONS * values["batch_size"] / graph.triples
+    fill("validate_every", _rounded(max(min(values["epochs"], 80) / _VALIDATIONS, least)))
+    fill("patience", effort.patience)
+
+    fill("regulariser", recipe.regulariser)
+    # Few facts for each entity, or many entities whose facts do not repeat each other, overfit.
+    penalty = 0.005 + max(0.08 * sparsity, 0.11 * size * min(1 - graph.echo, 0.65) ** 2)
+    fill("penalty", _rounded(recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power))
+    rate = recipe.learning_rate * (0.6 + 0.4 * size + recipe.sparse_rate * size * sparsity)
+    adam = fill("optimiser", "adagrad") == "adam"
+    fill("learning_rate", _rounded(rate / 15 if adam else rate))
+    fill("network_learning_rate", recipe.network_learning_rate)
+    # From tiny weights, a squared penalty outweighs the data, and Adam would keep them at zero.
+    unusual = adam or values["regulariser"] != recipe.regulariser
+    fill("init_scale", max(recipe.init_scale, 0.1 * unusual))
+    fill("dropout", recipe.dropout)
+    fill("margin", 1.0 if values.get("loss") == "margin" else recipe.offset)
+    fill("damping", 0.0)
+    fill("averaging", 0.25)
+    fill("precision", "bfloat16" if has_bfloat16() else "float32")
+    settings = Settings(**values)
+    find_loss(settings)
+    check_compatible(model, settings)
+    return settings
+
+
+def _relation_weight(effort: Effort, graph: GraphStatistics) -> float:
+    """With few relations there is little to learn from telling them apart."""
+    return _rounded(effort.relation_weight / (1 + (150 / graph.relations) ** 3))
+
+
+def _width(model: Model, graph: GraphStatistics, effort: Effort, values: dict[str, Any]) -> int:
+    """The widest that leaves time for a useful number of epochs, from 128 to the preset's."""
+    widest = max(64, round(effort.dim * model.recipe.width))
+    epochs = 1.5 * effort.fewest_epochs
+    for dim in range(widest, 128, -64):
+        work = _work_per_epoch(model, graph, values | {"dim": dim})
+        if epochs * work <= effort.work:
+            break
+    else:
+        dim = min(widest, 128)
+    return -(-dim // model.width_multiple) * model.width_multiple
+
+
+def _work_per_epoch(model: Model, graph: GraphStatistics, values: dict[str, Any]) -> float:
+    candidates = min(values["negatives"] or graph.entities, graph.entities)
+    candidates += 2 * graph.relations * bool(values["relation_weight"])
+    scorer = Scorer(model, values["dim"], graph.relations)
+    return 2 * graph.triples * scorer.work_per_query(candidates)
+
+
+@functools.cache
+def has_bfloat16() -> bool:
+    """Whether products of bfloat16 inputs are faster here than those of float32 ones."""
+    device, cpu_info = jax.local_devices()[0], Path("/proc/cpuinfo")
+    if device.platform == "cpu":
+        return cpu_info.exists() and "bf16" in cpu_info.read_text()
+    return not str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
+
+
+def _power_of_two(value: float) -> int:
+    return 2 ** round(math.log2(value))
+
+
+def _rounded(value: float) -> float:
+    """To two digits, and to 0 where it is negligible."""
+    return float(f"{round(value, 5):.2g}")

@@ -43,8 +43,7 @@ def chunk_size(triples: np.ndarray, batch_size: int) -> int:
     return max(
         chunk
         for chunk in (1, 2, 4, 8, 16, 32, 64)
-        if chunk == 1
-        or (chunk * 16 <= batch_size and (-counts % chunk).sum() <= 0.1 * len(triples))
+        if chunk == 1 or (chunk * 8 <= batch_size and (-counts % chunk).sum() <= 0.1 * len(triples))
     )
 
 

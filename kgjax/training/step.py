@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from kgjax.scores.model import Row
+from kgjax.scores.model import Field, Row
 from kgjax.scores.scorer import Params, take
 from kgjax.sharding import collectives
 from kgjax.sharding.layout import WHOLE, Layout
@@ -62,12 +62,17 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
     loss, gradient = gradients(objective, params, batch)
     optimiser = OPTIMISERS[settings.optimiser](settings.learning_rate, settings.damping)
     update = functools.partial(_update_rows, optimiser, batch.step)
+    model, dim = objective.scorer.model, objective.scorer.dim
     places = collectives.local_places(params.entities, batch.entities.distinct)
     entities, entity_moments = update(
-        params.entities, state.entity_moments, places, gradient.entities
+        model.entity(dim), params.entities, state.entity_moments, places, gradient.entities
     )
     relations, relation_moments = update(
-        params.relations, state.relation_moments, batch.relations.distinct, gradient.relations
+        model.relation(dim),
+        params.relations,
+        state.relation_moments,
+        batch.relations.distinct,
+        gradient.relations,
     )
     weights, network = params.weights, state.network_optimiser
     if weights:
@@ -78,17 +83,23 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
 
 
 def _update_rows(
-    optimiser: RowOptimiser, step: Array, tables: Row, moments: Any, places: Array, gradients: Row
+    optimiser: RowOptimiser,
+    step: Array,
+    fields: Any,
+    tables: Row,
+    moments: Any,
+    places: Array,
+    gradients: Row,
 ) -> tuple[Row, Any]:
     """New tables and moments. Places past the end are left out."""
     options: Any = {"mode": "drop", "wrap_negative_indices": False}
 
-    def update(table: Array, old: Moments, gradient: Array) -> tuple[Array, Moments]:
+    def update(field: Field, table: Array, old: Moments, gradient: Array) -> tuple[Array, Moments]:
         change, rows = optimiser.update(gradient, take(old, places), step)
         new = tuple(a.at[places].set(b, **options) for a, b in zip(old, rows, strict=True))
-        return table.at[places].add(change, **options), new
+        return table.at[places].add(field.rate * change, **options), new
 
-    pairs = jax.tree.map(update, tables, moments, gradients)
+    pairs = jax.tree.map(update, fields, tables, moments, gradients)
     new_tables, new_moments = (jax.tree.map(lambda _, p, i=i: p[i], tables, pairs) for i in (0, 1))
     return new_tables, new_moments
 

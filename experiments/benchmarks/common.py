@@ -1,0 +1,79 @@
+"""What the benchmarks share: finding data, timing, fresh processes and the printed table."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Row = dict[str, Any]
+
+
+def graph_path(name: str) -> str:
+    """`$KGJAX_DATA/graphs/NAME` if there is one; otherwise a path or a data set's name."""
+    local = Path(os.environ.get("KGJAX_DATA", "."), "graphs", name)
+    return str(local) if local.exists() else name
+
+
+def seconds_of(job: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
+def median_seconds(job: Callable[[], Any], repeats: int = 3) -> float:
+    """After one run that is not timed, in which anything compiles."""
+    job()
+    return float(np.median([seconds_of(job) for _ in range(repeats)]))
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Keeps one library's threads, memory and compiled code out of another's timing."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def command(*arguments: str, cache: str | None = None, **environment: str) -> Row:
+    """Runs `kgjax ... --json`; without a `cache` folder, everything is compiled anew.
+
+    Returns the first line of its output, with the process's `wall` seconds and `peak_gb`.
+    """
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as output:
+        environment = {**os.environ, **environment, "JAX_COMPILATION_CACHE_DIR": cache or empty}
+        environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        line, started = [sys.executable, "-m", "kgjax", *arguments, "--json"], time.perf_counter()
+        process = subprocess.Popen([*line, "--quiet"], stdout=output, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        if status:
+            raise RuntimeError(f"{' '.join(line)} failed")
+        output.seek(0)
+        return json.loads(output.readline()) | {"wall": wall, "peak_gb": usage.ru_maxrss / 1e6}
+
+
+def train(data: str, *flags: str, **environment: Any) -> Row:
+    """`command` for a training whose run is thrown away. Adds the run's `fit` record."""
+    with tempfile.TemporaryDirectory() as out:
+        found = command("train", f"--data={data}", f"--out={out}", *flags, **environment)
+        return found | {"fit": json.loads(Path(out, "run.json").read_text())["record"]["fit"]}
+
+
+def print_table(rows: Iterable[Row]) -> None:
+    """Markdown, a row as soon as it is measured."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            print(f"\n| {' | '.join(row)} |\n|{'---|' * len(row)}")
+        print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.3f}"
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)

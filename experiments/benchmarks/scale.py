@@ -1,0 +1,69 @@
+"""Loading, step time, memory and validation's share on a large generated graph."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from absl import app, flags
+
+import kgjax
+from experiments.benchmarks import engine
+from experiments.benchmarks.common import Row, command, in_fresh_process, print_table, train
+from kgjax.data import write_table
+
+_ENTITIES = flags.DEFINE_integer("entities", 1_000_000, "With ten triples for each.")
+_SECONDS = flags.DEFINE_float("seconds", 100, "How long to train.")
+
+
+def generate(path: Path, entities: int) -> None:
+    """Skewed degrees; each relation leads from a cluster of 50 entities to one other cluster."""
+    rng, count = np.random.default_rng(0), 10 * entities
+    heads = (entities * rng.random(count) ** 2).astype(int)
+    heads[:entities] = np.arange(entities)
+    relations = (100 * rng.random(count) ** 2).astype(int)
+    clusters = (heads // 50 + 37 * relations + 1) % (entities // 50)
+    tails = 50 * clusters + rng.integers(50, size=count)
+    labels = pa.array([f"entity/{number}" for number in rng.permutation(entities)])
+    names = pa.array([f"relation/{number}" for number in range(100)])
+    columns = [labels.take(heads), names.take(relations), labels.take(tails)]
+    write_table(pa.table(columns, names=["head", "relation", "tail"]), path)
+
+
+def _step_seconds(path: Path, settings: Row) -> float:
+    return engine.step_seconds(engine.training_of(kgjax.load_graph(path), **settings))
+
+
+def _rows(folder: Path) -> Iterator[Row]:
+    large, small = folder / "large.tsv", folder / "small.tsv"
+    in_fresh_process(generate, large, _ENTITIES.value)
+    generate(small, 15_000)
+    read = command("inspect", f"--data={large}")
+    found = train(str(large), f"--max_seconds={_SECONDS.value}", "--norefit")
+    settings, fit = found["settings"], found["fit"]
+    shape = {name: settings[name] for name in ("dim", "batch_size", "negatives")}
+    figures = {
+        "triples": read["triples"],
+        "`kgjax inspect`, s": read["wall"],
+        "width, batch and candidates": ", ".join(map(str, shape.values())),
+        "step, ms": 1e3 * fit["seconds"] / fit["step"],
+        "step at 15,000 entities, ms": 1e3 * in_fresh_process(_step_seconds, small, shape),
+        "table and optimiser state, GB": 2 * 4 * read["entities"] * settings["dim"] / 1e9,
+        "peak memory of `kgjax train`, GB": found["peak_gb"],
+        "validations": len(fit["history"]),
+        "steps, s": fit["seconds"],
+        "validation, s": fit["validation_seconds"],
+        "whole command, s": found["wall"],
+        "test MRR": found["test"]["mrr"],
+    }
+    yield from ({"what": what, "measured": value} for what, value in figures.items())
+
+
+def main(_: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(_rows(Path(folder)))
+
+
+if __name__ == "__main__":
+    app.run(main)

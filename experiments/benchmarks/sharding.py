@@ -1,0 +1,74 @@
+"""Memory, work and traffic for each device, read from the compiled step; and MRR by shards."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from absl import app, flags
+
+import kgjax
+from experiments.benchmarks.common import Row, graph_path, print_table, train
+from kgjax.losses import softmax
+from kgjax.planning import plan_run
+from kgjax.scores import MODELS
+from kgjax.scores.scorer import Scorer
+from kgjax.sharding.layout import Layout, find_mesh
+from kgjax.training.batches import BATCH_SPECS, Batcher
+from kgjax.training.objective import Objective
+from kgjax.training.sampling import Sampler
+from kgjax.training.state import state_template
+from kgjax.training.step import compile_steps
+
+_GRAPH = flags.DEFINE_string("graph", "fb15k-237", "A graph with a test set.")
+_COLLECTIVE = re.compile(r"= (.*) (?:all-reduce|all-gather|reduce-scatter)(?:-start)?\(")
+
+
+def _exchanged_bytes(program: str) -> int:
+    """The size of every collective's result on one device. All hold 4-byte numbers."""
+    shapes = re.findall(r"[fsu]32\[([\d,]*)\]", " ".join(_COLLECTIVE.findall(program)))
+    return 4 * sum(math.prod(map(int, filter(None, shape.split(",")))) for shape in shapes)
+
+
+def _programs(data: str) -> Iterator[Row]:
+    graph, record = plan_run(kgjax.load_graph(data), {}, None)
+    settings = record.settings
+    scorer = Scorer(MODELS["complex"], settings.dim, len(graph.relations))
+    sampler = Sampler(graph.train, np.bincount(graph.train[:, ::2].ravel()), settings, 1)
+    for entities in (len(graph.entities), 10_000_000):
+        for shards in (1, 2, 4, 8):
+            layout = Layout(find_mesh(shards), entities)
+            batches = Batcher(sampler, scorer, layout, settings).batches(0, 1, 1)
+            inputs = state_template(scorer, layout, settings), layout.template(BATCH_SPECS, batches)
+            steps = compile_steps(Objective(scorer, settings, softmax), layout)
+            compiled = steps.lower(*inputs, np.int32(1)).compile()
+            memory = compiled.memory_analysis()
+            yield {
+                "entities": entities,
+                "shards": shards,
+                "state, MB": memory.argument_size_in_bytes / 1e6,
+                "scratch, MB": memory.temp_size_in_bytes / 1e6,
+                "exchanged, MB": _exchanged_bytes(compiled.as_text()) / 1e6,
+                "queries": batches.entities.ids.own.size // shards,
+            }
+
+
+def _accuracy(data: str) -> Iterator[Row]:
+    for shards in (1, 4):
+        found = train(data, "--preset=quick", JAX_NUM_CPU_DEVICES=str(shards))
+        yield {
+            "shards": shards,
+            "test MRR": f"{found['test']['mrr']:.4f}",
+            "seconds": found["wall"],
+        }
+
+
+def main(_: list[str]) -> None:
+    jax.config.update("jax_num_cpu_devices", 8)
+    print_table(_programs(graph_path(_GRAPH.value)))
+    print_table(_accuracy(graph_path(_GRAPH.value)))
+
+
+if __name__ == "__main__":
+    app.run(main)
