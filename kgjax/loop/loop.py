@@ -46,6 +46,7 @@ class Plan:
     per_epoch: int
     patience: int
     goal: float
+    tolerance: float  # a later model that falls short of the best by less is still preferred
 
     def call_from(self, step: int) -> range:
         return range(step, min(step + self.per_call, self.last_step))
@@ -63,7 +64,7 @@ class Position:
     seconds: float = 0.0  # in steps and their compilation
     validation_seconds: float = 0.0
     best_score: float | None = None
-    best_step: int | None = None
+    best_step: int | None = None  # of the model that is kept
     stale: int = 0
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     stopped_by: str | None = None
@@ -118,9 +119,11 @@ def _validate(trainer: Trainer, plan: Plan, position: Position) -> None:
     if score is None:
         return
     gain = math.inf if position.best_score is None else score - position.best_score
-    if gain >= 0:  # of equals, the one that has trained longest
+    if gain >= -plan.tolerance:
         trainer.keep_as_best()
-        position.best_score, position.best_step = score, position.step
+        position.best_step = position.step
+    if gain > 0:
+        position.best_score = score
     position.stale = 0 if gain > _LEAST_GAIN else position.stale + 1
     if plan.goal and score >= plan.goal:
         position.stopped_by = "stop_at_mrr"

@@ -1,7 +1,6 @@
 """Holds the arrays while a link predictor learns; the loop tells it what to do."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,6 +16,7 @@ from kgjax.training.batches import BATCH_SPECS, Batcher
 from kgjax.training.objective import Objective
 from kgjax.training.state import TrainState
 from kgjax.training.step import compile_steps
+from kgjax.training.validation import Validator
 
 # A call of about a quarter of a second on two cores: dispatch is negligible, stopping is prompt.
 _WORK_PER_CALL = 1.5e10
@@ -42,7 +42,7 @@ class Learner:
         self.state: TrainState = state
         self.average: Params | None = None
         self.best: Params | None = None
-        self.validator: Callable[[Params], float] | None = None
+        self.validator: Validator | None = None
         self._settings, self._batcher = objective.settings, batcher
         self._steps = compile_steps(objective, batcher.layout, spmd)
         self._prepared: dict[range, Any] = {}
@@ -79,6 +79,7 @@ class Learner:
             per_epoch=per_epoch,
             patience=settings.patience,
             goal=settings.stop_at_mrr,
+            tolerance=self.validator.tolerance if self.validator else 0,
         )
 
     def advance(self, steps: range, upcoming: range) -> float:

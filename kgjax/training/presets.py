@@ -47,7 +47,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "quick": Effort(128, 512, 7e11, 5, 2, 0.0),
     "default": Effort(512, 1024, 7e12, 10, 3, 0.0),
-    "best": Effort(1024, 1024, 9e13, 20, 4, 4.0),
+    "best": Effort(1024, 1024, 6.5e13, 20, 3, 4.0),
 }
 _MOST_EPOCHS = 200
 _VALIDATIONS = 20
@@ -68,7 +68,7 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     effort = effort._replace(work=effort.work * (0.35 + 0.65 * size) * recipe.time**size)
 
     fill("negatives", _power_of_two(effort.negatives * recipe.negatives * (1 + size) / 2))
-    fill("batch_size", _power_of_two(np.clip(graph.triples / 64, 64, 1024)))
+    fill("batch_size", _power_of_two(np.clip(3 * graph.triples**0.5, 32, 1024)))
     fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
     fill("reciprocal", True)
     can_predict_relations = model.relation_query and graph.relations <= 2000
@@ -78,13 +78,13 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("epochs", float(round(np.clip(affordable, effort.fewest_epochs, _MOST_EPOCHS))))
     least = _LEAST_STEPS_BETWEEN_VALIDATIONS * values["batch_size"] / graph.triples
     fill("validate_every", _rounded(max(min(values["epochs"], 80) / _VALIDATIONS, least)))
-    fill("patience", effort.patience)
+    fill("patience", round(effort.patience * (2 - size)))  # small validation sets are noisy
 
     fill("regulariser", recipe.regulariser)
     # Few facts for each entity, or many entities whose facts do not repeat each other, overfit.
     penalty = 0.005 + max(0.08 * sparsity, 0.11 * size * min(1 - graph.echo, 0.65) ** 2)
     fill("penalty", _rounded(recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power))
-    rate = recipe.learning_rate * (0.6 + 0.4 * size + recipe.sparse_rate * size * sparsity)
+    rate = recipe.learning_rate * (0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity)
     adam = fill("optimiser", "adagrad") == "adam"
     fill("learning_rate", _rounded(rate / 15 if adam else rate))
     fill("network_learning_rate", recipe.network_learning_rate)

@@ -9,7 +9,6 @@ from kgjax.scores.scorer import Params
 from kgjax.settings import Settings
 
 _SHARE_OF_TRAINING = 0.04  # of its arithmetic; float32 makes that about a tenth of its time
-_FEWEST_TRIPLES = 1000
 
 
 class Validator:
@@ -22,11 +21,17 @@ class Validator:
         sampled = min(settings.negatives or len(candidates), len(candidates)) / len(candidates)
         affordable = _SHARE_OF_TRAINING * 3 * len(train) * settings.validate_every * sampled
         shuffled = np.random.default_rng([settings.seed, 4]).permutation(valid)
-        sample, rest = np.split(shuffled, [max(_FEWEST_TRIPLES, int(affordable))])
+        cheap = np.clip(1e8 / layout.entities, 500, 3000)
+        sample, rest = np.split(shuffled, [int(max(cheap, affordable))])
         self._sample, self._rest = (both_directions(part, relations) for part in (sample, rest))
         known = KnownAnswers(facts, both_directions(valid, relations), layout.entities, relations)
         self._exclusions = Exclusions(layout, known, candidates)
         self._ranker, self._goal = ranker, settings.stop_at_mrr
+
+    @property
+    def tolerance(self) -> float:
+        """A difference in MRR that is mere chance: a dozen answers going from first to second."""
+        return min(6 / len(self._sample), 0.02)
 
     def __call__(self, params: Params) -> float:
         scores = 1 / self._ranker.ranks(params, self._sample, self._exclusions)
