@@ -15,17 +15,18 @@ from kgjax.loop.loop import Diverged, Plan, Position, run_loop
 from kgjax.loop.progress import Progress
 from kgjax.loop.stopping import Stopper
 from kgjax.losses.registry import find_loss, register_loss
-from kgjax.planning import check_resumable, plan_run, testable
+from kgjax.planning import check_hosts_agree, check_resumable, plan_run, testable
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.model import Model
 from kgjax.scores.registry import register
+from kgjax.scores.scorer import Params
 from kgjax.settings import Resources, check_choices
 from kgjax.sharding.collectives import highest_of_hosts
 from kgjax.trained import Path, TrainedModel, load, named, open_record, ranker_for
-from kgjax.training.batches import Batcher
+from kgjax.training.batches import Batcher, Frozen
 from kgjax.training.extra import ExtraLoss
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
@@ -75,9 +76,13 @@ def train(
             if record.stage == "finished":
                 log.info("%s is finished, so there is nothing to resume.", folder.shown)
                 return load(folder.path, names=names, devices=resources.devices)
+            if record.extra_losses != len(extra_losses):
+                raise UserError("Cannot resume: give the `extra_losses` that the run began with.")
             graph = read_graph(folder.part("graph"))
         else:
             graph, record = plan_run(given, chosen, target_relation)
+            record.extra_losses = len(extra_losses)
+        check_hosts_agree(record)
         return Training(graph, record, resources, folder, extra_losses).run()
 
 
@@ -91,7 +96,10 @@ def checked_choices(
 
 
 class Training:
-    """Takes a run from the stage that its record names to the end."""
+    """Takes a run from the stage that its record names to the end.
+
+    It can start from `initial` parameters, which it consumes, and leave `frozen` rows as they are.
+    """
 
     def __init__(
         self,
@@ -100,11 +108,13 @@ class Training:
         resources: Resources,
         folder: RunFolder | None = None,
         extra_losses: Sequence[ExtraLoss] = (),
+        initial: Params | None = None,
+        frozen: Frozen | None = None,
     ):
         self._graph, self._record, self.folder = graph, record, folder
         self._resources, self._extra_losses, settings = resources, extra_losses, record.settings
-        seconds = resources.max_seconds
-        self._stopper = Stopper(seconds and seconds / (1 + REFIT_SHARE * bool(record.absorbed)))
+        self._frozen, seconds = frozen or Frozen(), resources.max_seconds
+        self.stopper = Stopper(seconds and seconds / (1 + REFIT_SHARE * bool(record.absorbed)))
         self._ranker = ranker_for(graph, settings, resources.devices)
         scorer, layout = self._ranker.scorer, self._ranker.layout
         check_memory(scorer, layout, settings)
@@ -113,8 +123,9 @@ class Training:
         self.batcher = self._batcher_for(graph.train)
         objective = Objective(scorer, settings, find_loss(settings), extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
+        parts = scorer, layout, settings
         state = saved.get("state") or initial_state(
-            saved.get("model") or initial_params(scorer, layout, settings), scorer, layout, settings
+            saved.get("model") or initial or initial_params(*parts), *parts
         )
         self.learner = Learner(objective, self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
@@ -124,13 +135,19 @@ class Training:
         record = self._record
         if record.stage == "fit":
             log.info(record.describe(self._graph, self._ranker.layout.mesh.devices.ravel()))
-            self.fit()
-        if record.stage == "measure":
-            self._save()  # first, so that nothing is lost if the evaluation is cut short
+        if record.stage in ("fit", "measure"):
+            with self._deferring_signals():
+                if record.stage == "fit":
+                    self.fit()
+                self._save()  # first, so that nothing is lost if the evaluation is cut short
             self._measure()
         if record.stage == "refit":
-            self._refit()
+            with self._deferring_signals():
+                self._refit()
         return self.model()
+
+    def _deferring_signals(self) -> contextlib.AbstractContextManager[None]:
+        return self.stopper.catching_signals() if self.folder else contextlib.nullcontext()
 
     def fit(self, watch: Callable[[Position], None] | None = None) -> None:
         """The first stage. `watch` takes the place of the progress bar, and may stop it."""
@@ -163,7 +180,7 @@ class Training:
         if not record.has_absorbed:  # the best weights go on with the last optimiser state
             learner.state = learner.state._replace(params=copy(learner.best))
             record.refit.step = done
-        self._stopper.deadline = math.inf  # the fit has left it its share of the time
+        self.stopper.deadline = math.inf  # the fit has left it its share of the time
         steps = math.ceil(epochs * batcher.sampler.steps_per_epoch)
         self._learn(learner.begin(batcher, done, steps, record.refit.step), record.refit)
         record.stage = "finished"
@@ -172,7 +189,7 @@ class Training:
     def _learn(
         self, plan: Plan, position: Position, watch: Callable[[Position], None] | None = None
     ) -> None:
-        progress = Progress(self._record.stage, plan, position, self._stopper.deadline)
+        progress = Progress(self._record.stage, plan, position, self.stopper.deadline)
 
         def after_call(interrupted: bool) -> None:
             watch(position) if watch else progress.update()
@@ -180,9 +197,8 @@ class Training:
             if self.folder and highest_of_hosts(interrupted or due):
                 self._save()
 
-        signals = self._stopper.catching_signals() if self.folder else contextlib.nullcontext()
-        with contextlib.closing(progress), signals, self._keeping_best_if_diverged():
-            run_loop(self.learner, plan, position, self._stopper, after_call)
+        with contextlib.closing(progress), self._keeping_best_if_diverged():
+            run_loop(self.learner, plan, position, self.stopper, after_call)
 
     @contextlib.contextmanager
     def _keeping_best_if_diverged(self) -> Iterator[None]:
@@ -198,7 +214,9 @@ class Training:
     def _batcher_for(self, triples: np.ndarray) -> Batcher:
         settings, ranker = self._record.settings, self._ranker
         sampler = Sampler(triples, self._degrees, settings, self._chunk)
-        return Batcher(sampler, ranker.scorer, ranker.layout, settings, self._extra_losses)
+        return Batcher(
+            sampler, ranker.scorer, ranker.layout, settings, self._extra_losses, self._frozen
+        )
 
     def _weights(self) -> dict[str, Any]:
         """What users of the run get: the model, and the one that was measured if it differs."""

@@ -1,5 +1,6 @@
 """Settles what a run will be before it starts, and checks that a resumed one is the same."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from kgjax.data import Graph, hold_out, is_among
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.runs.record import Record
+from kgjax.sharding.collectives import highest_of_hosts
 from kgjax.trained import relation_ids
 from kgjax.training.presets import GraphStatistics, settings_for
 
@@ -66,3 +68,13 @@ def check_resumable(
         changes.append(f"--target_relation was {', '.join(before) or 'not given'}")
     if changes:
         raise UserError(f"Cannot resume: {'; '.join(changes)}. Keep the run's settings, {way_out}")
+
+
+def check_hosts_agree(record: Record) -> None:
+    """Each process reads the data and draws the batches itself, so all must start alike."""
+    ours = zlib.crc32(repr((record.fingerprint, record.settings)).encode()) >> 1
+    if highest_of_hosts(ours) != -highest_of_hosts(-ours):
+        raise UserError(
+            "The processes have different data or settings. Give each the same files and flags, "
+            "and set --precision if their hardware differs."
+        )

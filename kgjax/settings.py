@@ -25,6 +25,7 @@ class Rule:
 
     def check(self, name: str, value: Any) -> Any:
         """The value as a plain Python one, if it is valid."""
+        value = value.item() if type(value).__module__ == "numpy" else value
         wider = {int: numbers.Integral, float: numbers.Real}.get(self.kind, self.kind)
         right_kind = isinstance(value, wider) and isinstance(value, bool) == (self.kind is bool)
         if not (right_kind and self.holds(value)):
@@ -122,8 +123,13 @@ def check_choices(choices: Mapping[str, Any]) -> tuple[dict[str, Any], Resources
     checked = {}
     for name, value in choices.items():
         if name not in FIELDS:
-            near = difflib.get_close_matches(name, FIELDS, n=1) or FIELDS
-            raise UserError(f"Unknown setting {name!r}. Did you mean {' or '.join(near)}?")
+            near = difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.7)
+            advice = (
+                "Splits and reading options go to load_graph; help(kgjax.Settings) has the rest."
+            )
+            raise UserError(
+                f"Unknown setting {name!r}. {f'Did you mean {near[0]}?' if near else advice}"
+            )
         if value is not None:
             checked[name] = FIELDS[name].metadata["rule"].check(name, value)
     names = [field.name for field in dataclasses.fields(Resources) if field.name in checked]

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -23,7 +23,7 @@ from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.registry import find_model
 from kgjax.scores.scorer import Params, Scorer
-from kgjax.settings import Settings, one_of
+from kgjax.settings import COUNT, Settings, one_of
 from kgjax.sharding.layout import Layout, find_mesh
 
 Path = str | os.PathLike[str]
@@ -35,27 +35,29 @@ def ranker_for(graph: Graph, settings: Settings, devices: int | None) -> Ranker:
     return Ranker(scorer, Layout(find_mesh(devices), len(graph.entities)))
 
 
-def named(graph: Graph, names: Any, encoding: str | None = None) -> Graph:
-    """The graph with readable names from a file, a table or a dict, or a list of files."""
-    files = isinstance(names, list) and all(isinstance(n, str | os.PathLike) for n in names)
-    for source in names if files else [] if names is None else [names]:
-        found = read_names(source, ReadOptions(encoding=encoding))
-        entities, relations = graph.entities.with_names(found), graph.relations.with_names(found)
-        if not (entities.has_names or relations.has_names):
-            raise UserError("--names has no label of this graph. Give rows of label, then name.")
-        graph = dataclasses.replace(graph, entities=entities, relations=relations)
-    return graph
+def named(graph: Graph, names: Any) -> Graph:
+    """The graph with readable names from a file, a table or a dict, if there is one."""
+    if names is None:
+        return graph
+    found = read_names(names)
+    entities, relations = graph.entities.with_names(found), graph.relations.with_names(found)
+    if not (entities.has_names or relations.has_names):
+        raise UserError("--names has no label of this graph. Give rows of label, then name.")
+    return dataclasses.replace(graph, entities=entities, relations=relations)
 
 
-def relation_ids(graph: Graph, labels: str | Sequence[str] | None) -> list[int]:
-    many = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
-    return sorted({graph.relations.id(label) for label in many})
+def relation_ids(graph: Graph, labels: Any) -> list[int]:
+    """From None, one label, or any collection of them."""
+    if labels is None:
+        return []
+    many = isinstance(labels, Iterable) and not isinstance(labels, str)
+    return sorted({graph.relations.id(label) for label in (labels if many else [labels])})
 
 
 class TrainedModel:
     """A link predictor with its labels, known facts and figures. From `train` or `load`.
 
-    Methods that read triples take what `load_graph` does, and its reading options as keywords.
+    Triples are a file, a table or a list, with the reading options of `load_graph` as keywords.
     `candidates` is a list of labels or a file of them, and restricts the answers.
 
     Attributes:
@@ -97,7 +99,7 @@ class TrainedModel:
 
         Keywords:
           split: `valid` or `test`.
-          relation: ranks only these relations; by default, those that training aimed at.
+          relation: ranks only these; of the run's own triples, by default its target relations.
           side: the end to predict: `head`, `tail` or `both`.
           filter: the known facts that do not compete: `all`, `train` or `none`.
           candidates: ranks among these entities, and only the queries that they answer.
@@ -143,7 +145,7 @@ class TrainedModel:
         """As `predict`, a bounded number of rows at a time."""
         options, labels = ReadOptions(**reading), [head, relation, tail]
         request = prediction.Request(
-            top, keep_known, self._final.candidate_ids(candidates, options)
+            COUNT.check("top", top), keep_known, self._final.candidate_ids(candidates)
         )
         if queries is None:
             return iter([prediction.answer_one(self._final, labels, request)])
@@ -166,11 +168,10 @@ class TrainedModel:
         top: int = 10,
         by: str = "embedding",
         candidates: Any = None,
-        encoding: str | None = None,
     ) -> Table:
         """The entities nearest to this one, by the cosine of their vectors."""
         one_of("embedding").check("by", by)
-        allowed = self._final.candidate_ids(candidates, ReadOptions(encoding=encoding))
+        allowed = self._final.candidate_ids(candidates)
         return Table(embeddings.similar(self._final, entity, top, allowed))
 
     def embeddings(self, kind: str = "entity") -> tuple[list[str], np.ndarray]:
@@ -227,8 +228,10 @@ class TrainedModel:
             predictor, triples = self._final, read_triples(data, options)
         else:
             raise UserError("Give --data or --split, not both.")
-        relations = relation_ids(self.graph, relation) or self.record.target_relations
-        allowed = predictor.candidate_ids(candidates, options)
+        relations = relation_ids(self.graph, relation)
+        if not relations and data is None:
+            relations = self.record.target_relations
+        allowed = predictor.candidate_ids(candidates)
         scope = evaluation.Scope(relations, side, filter, allowed, keep_known)
         false = None if negatives is None else read_triples(negatives, options)
         found, ranked = evaluation.evaluate(predictor, triples, scope)

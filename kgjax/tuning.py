@@ -21,7 +21,6 @@ from kgjax.trained import Path, TrainedModel, named
 
 FLAGFILE = "best.flags"
 _DEFAULT_SECONDS = 600.0
-_FEWEST_TRIALS = 4
 
 
 def tune(
@@ -57,8 +56,9 @@ def tune(
 
 def flagfile(model: TrainedModel) -> str:
     """Flags that train this model again, given its `--data` and a new `--out`."""
-    settings = {name: value for name, value in vars(model.settings).items() if name != "refit"}
-    fit = model.record.fit
+    settings, fit = dict(vars(model.settings)), model.record.fit
+    if model.record.absorbed == model.record.held_out:  # as with neither --refit nor --norefit
+        del settings["refit"]
     if fit.stopped_by == "max_seconds":  # the rest of the epochs was never tried
         settings["epochs"] = fit.history[-1]["epoch"]
     targets = model.graph.relations.take(model.record.target_relations).to_pylist()
@@ -75,7 +75,7 @@ def _ranges(preset: Settings) -> dict[str, tuple[float, float, bool]]:
         "init_scale": (preset.init_scale / 10, preset.init_scale * 10, True),
         "dropout": (0.0, max(0.4, preset.dropout), False),
     }
-    if model.relation_query and preset.reciprocal:
+    if model.relation_query:
         ranges["relation_weight"] = (0.0, max(1.0, preset.relation_weight), False)
     if model.network:
         rate = preset.network_learning_rate
@@ -112,10 +112,12 @@ class _Search:
             study.optimize(self._try, trials if self._ranges else 1, timeout=self._seconds)
         except KeyboardInterrupt:
             if not self._best:
-                raise
+                raise KeyboardInterrupt from None
             log.warning("Interrupted, so the best trial so far is kept.")
         if not self._best:
             raise UserError("Every trial diverged. Lower --learning_rate, or leave it out.")
+        if len(study.trials) == 1 and trials != 1:
+            log.warning("Only the preset was tried. Raise --max_seconds, or use --preset=quick.")
         return self._best[1]
 
     def _try(self, trial: Any) -> float:
@@ -126,12 +128,13 @@ class _Search:
         preset = self._record.settings
         settings = dataclasses.replace(preset, **values) if trial.number else preset
         record = dataclasses.replace(self._record, settings=settings, fit=Position())
-        seconds = min(self._seconds / _FEWEST_TRIALS, self._deadline - time.monotonic())
+        seconds = self._deadline - time.monotonic()
         resources = dataclasses.replace(self._resources, max_seconds=max(seconds, 1e-3))
         shown = ", ".join(f"{name} {getattr(settings, name):.3g}" for name in values)
         training = Training(self._graph, record, resources)
         try:
-            training.fit(watch=lambda position: self._prune(trial, position))
+            with training.stopper.catching_signals():
+                training.fit(watch=lambda position: self._prune(trial, position))
         except Diverged:
             log.info("trial %d: diverged (%s)", trial.number, shown)
             return 0.0

@@ -1,6 +1,7 @@
 """What the benchmarks share: finding data, timing, fresh processes and the printed table."""
 
 import json
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +38,8 @@ def median_seconds(job: Callable[[], Any], repeats: int = 3) -> float:
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """Keeps one library's threads, memory and compiled code out of another's timing."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def command(*arguments: str, cache: str | None = None, **environment: str) -> Row:
@@ -67,6 +69,7 @@ def train(data: str, *flags: str, **environment: Any) -> Row:
 
 def print_table(rows: Iterable[Row]) -> None:
     """Markdown, a row as soon as it is measured."""
+    logging.getLogger("absl").setLevel(logging.WARNING)  # Orbax reports every save at length
     for number, row in enumerate(rows):
         if number == 0:
             print(f"\n| {' | '.join(row)} |\n|{'---|' * len(row)}")

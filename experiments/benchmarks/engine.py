@@ -23,10 +23,10 @@ def step_seconds(training: Training) -> float:
     starts = itertools.count(0, plan.per_call)
 
     def calls() -> None:
-        for start in itertools.islice(starts, 4):
+        for start in itertools.islice(starts, 2):
             learner.advance(plan.call_from(start), plan.call_from(start + plan.per_call))
 
-    return median_seconds(calls) / (4 * plan.per_call)
+    return median_seconds(calls) / (2 * plan.per_call)
 
 
 def product_rate(dtype: str) -> float:

@@ -1,5 +1,6 @@
 """Each model's epoch and test ranking beside PyKEEN's, at equal width and negatives."""
 
+import functools
 from collections.abc import Iterator
 
 from absl import app, flags
@@ -24,7 +25,7 @@ def _rows(data: str) -> Iterator[Row]:
         training = engine.training_of(graph, model=name, **shape)
         epoch = engine.step_seconds(training) * training.batcher.sampler.steps_per_epoch
         model = training.model()
-        ranking = median_seconds(lambda m=model: m.evaluate(sample), 1)  # type: ignore[misc]
+        ranking = median_seconds(functools.partial(model.evaluate, sample), 1)
         ranking *= len(graph.test) / len(sample)
         theirs: tuple[float | None, float | None] = None, None
         if name in peers.PYKEEN_MODELS:

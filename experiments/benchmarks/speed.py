@@ -23,15 +23,17 @@ _PARTS = flags.DEFINE_list("parts", "step,ranking,query", "What to measure.")
 
 def _step(data: str) -> Iterator[Row]:
     graph = kgjax.load_graph(data)
-    for preset in ("quick", "default", "best"):
-        training = engine.training_of(graph, preset=preset)
+    cases: list[Row] = [{"preset": preset} for preset in ("quick", "default", "best")]
+    cases += [{"dim": 256, "batch_size": 512}, {"dim": 512, "negatives": 4096}]
+    for chosen in cases:
+        training = engine.training_of(graph, **chosen)
         settings, seconds = training.model().settings, engine.step_seconds(training)
         candidates = training.batcher.sampler.candidates
-        columns = candidates + 2 * len(graph.relations) * bool(settings.relation_weight)
+        columns = candidates + len(graph.relations) * bool(settings.relation_weight)
         rate = 3 * 2 * (2 * settings.batch_size) * columns * settings.dim / seconds
         machine = engine.product_rate(settings.precision)
         yield {
-            "preset": preset,
+            "flags": " ".join(f"--{name}={value}" for name, value in chosen.items()),
             "queries": 2 * settings.batch_size,
             "candidates": candidates,
             "width": settings.dim,

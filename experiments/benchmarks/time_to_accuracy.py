@@ -67,7 +67,7 @@ def _rows(data: str) -> Iterator[Row]:
         )
     for mode in _BASELINES.value:
         script = Path(__file__).with_name("torch_baseline.py")
-        line = [sys.executable, script, data, str(_TARGET.value), *mode.split()]
+        line = [sys.executable, str(script), data, str(_TARGET.value), *mode.split()]
         found = json.loads(subprocess.check_output(line))
         yield _other(f"PyTorch, {mode}", found["seconds"], found["epochs"], found["valid_mrr"])
     if _PYKEEN_SECONDS.value:

@@ -41,9 +41,25 @@ def _graph(given: Flags) -> Any:
     return kgjax.load_graph(given.data, **values(given, "valid", "test", *READING))
 
 
+def _names(given: Flags) -> dict[str, str] | None:
+    from kgjax.data import read_names
+
+    files = [flags.read_with_own_flags(given, "names", read_names, f) for f in given.names or ()]
+    return {label: name for file in files for label, name in file.items()} if files else None
+
+
+def _candidates(given: Flags) -> Any:
+    from kgjax.data import read_labels
+
+    path = given.candidates
+    return (
+        None if path is None else flags.read_with_own_flags(given, "candidates", read_labels, path)
+    )
+
+
 def _model(given: Flags) -> Any:
     require(given, "run")
-    return kgjax.load(given.run, **values(given, "names", "devices"))
+    return kgjax.load(given.run, names=_names(given), devices=given.devices)
 
 
 def _report_training(model: Any, given: Flags) -> None:
@@ -77,16 +93,16 @@ def inspect(given: Flags) -> None:
 def train(given: Flags) -> None:
     """Trains a model, stops early, measures it and saves it."""
     require(given, "data", "out")
-    options = values(given, "out", "resume", "target_relation", "names", *FIELDS)
-    _report_training(kgjax.train(_graph(given), **options), given)
+    options = values(given, "out", "resume", "target_relation", *FIELDS)
+    _report_training(kgjax.train(_graph(given), names=_names(given), **options), given)
 
 
 @command(flags.training, flag("trials", int, "The most trials, if time allows."))
 def tune(given: Flags) -> None:
     """Searches settings on validation data for --max_seconds (600), and keeps the best run."""
     require(given, "data", "out")
-    options = values(given, "out", "trials", "target_relation", "names", *FIELDS)
-    _report_training(kgjax.tune(_graph(given), **options), given)
+    options = values(given, "out", "trials", "target_relation", *FIELDS)
+    _report_training(kgjax.tune(_graph(given), names=_names(given), **options), given)
 
 
 @command(
@@ -104,8 +120,10 @@ def tune(given: Flags) -> None:
 )
 def evaluate(given: Flags) -> None:
     """Measures a run by filtered ranking, in both directions."""
-    names = "split", "relation", "side", "filter", "candidates", "negatives", "keep_known", "ranks"
-    metrics = _model(given).evaluate(**values(given, "data", *names, *READING))
+    names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks"
+    metrics = _model(given).evaluate(
+        candidates=_candidates(given), **values(given, "data", *names, *READING)
+    )
     output.summary(metrics, repr(metrics), given.json)
 
 
@@ -122,9 +140,11 @@ def evaluate(given: Flags) -> None:
     flags.reading,
 )
 def predict(given: Flags) -> None:
-    """Lists the best new answers to a query, or to a file of them."""
-    names = "head", "relation", "tail", "queries", "top", "keep_known", "candidates"
-    parts = _model(given).predict_in_parts(**values(given, *names, *READING))
+    """Lists the best new answers to a query or a file of them, by log-probability."""
+    names = "head", "relation", "tail", "queries", "top", "keep_known"
+    parts = _model(given).predict_in_parts(
+        candidates=_candidates(given), **values(given, *names, *READING)
+    )
     output.rows(parts, given.json, given.out)
 
 
@@ -142,13 +162,14 @@ def score(given: Flags) -> None:
     flag("by", str, "What nearness means: embedding.", "embedding"),
     _TOP,
     flags.candidates,
-    flag("encoding", str, "That of --candidates, if it is not UTF-8."),
     _TO_FILE,
 )
 def similar(given: Flags) -> None:
     """Lists the entities nearest to one."""
     require(given, "entity")
-    found = _model(given).similar(**values(given, "entity", "top", "by", "candidates", "encoding"))
+    found = _model(given).similar(
+        given.entity, top=given.top, by=given.by, candidates=_candidates(given)
+    )
     output.rows([found.to_arrow()], given.json, given.out)
 
 

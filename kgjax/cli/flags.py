@@ -1,5 +1,7 @@
 """Groups of flags that commands share. Each command gets its own `FlagValues`."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from absl import flags
@@ -8,7 +10,14 @@ from kgjax.errors import UserError
 from kgjax.settings import FIELDS
 
 Flags = flags.FlagValues
-READING = ("columns", "delimiter", "header", "encoding", "bad_rows")
+READING = {
+    "columns": (str, "HEAD,RELATION,TAIL by name, or by position from 1."),
+    "delimiter": (str, "What separates fields, if the file leaves it open."),
+    "header": (bool, "Whether a row names the columns, if the file leaves it open."),
+    "encoding": (str, "That of the text, if it is not UTF-8."),
+    "bad_rows": (str, "error, or skip to leave malformed rows out and count them."),
+}
+UNLISTED = "A reading flag of one input, which that input's help mentions."
 _DEFINERS: dict[type, Any] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -33,12 +42,20 @@ def values(given: Flags, *names: str) -> dict[str, Any]:
     return {name: given[name].value for name in names if given[name].value is not None}
 
 
-def reading(into: Flags) -> None:
-    define(into, "columns", str, "HEAD,RELATION,TAIL by name, or by position from 1.")
-    define(into, "delimiter", str, "What separates fields, if the file leaves it open.")
-    define(into, "header", bool, "Whether a row names the columns, if the file leaves it open.")
-    define(into, "encoding", str, "That of the text, if it is not UTF-8.")
-    define(into, "bad_rows", str, "error, or skip to leave malformed rows out and count them.")
+def reading(into: Flags, prefix: str = "") -> None:
+    for name, (kind, text) in READING.items():
+        define(into, prefix + name, kind, UNLISTED if prefix else text)
+
+
+def read_with_own_flags(given: Flags, name: str, read: Callable[..., Any], path: str) -> Any:
+    """Reads an input that has reading flags of its own, and has its messages name those."""
+    from kgjax.data import ReadOptions
+
+    try:
+        return read(path, ReadOptions(**{key: given[f"{name}_{key}"].value for key in READING}))
+    except UserError as error:
+        advice = re.sub(f"--(no)?({'|'.join(READING)})", rf"--\1{name}_\2", str(error))
+        raise UserError(advice) from None
 
 
 def graph(into: Flags) -> None:
@@ -50,7 +67,9 @@ def graph(into: Flags) -> None:
 
 
 def names(into: Flags) -> None:
-    define(into, "names", list, "A table of label and name, to show and accept readable names.")
+    text = "A table of label and name, to show and accept readable names."
+    define(into, "names", list, f"{text} Read by --names_columns, --names_encoding and so on.")
+    reading(into, "names_")
 
 
 def settings(into: Flags, *chosen: str) -> None:
@@ -84,4 +103,6 @@ def run(into: Flags) -> None:
 
 
 def candidates(into: Flags) -> None:
-    define(into, "candidates", str, "A file with one label a line: the only answers allowed.")
+    text = "A file with one label a line: the only answers allowed."
+    define(into, "candidates", str, f"{text} Read by --candidates_encoding and so on.")
+    reading(into, "candidates_")

@@ -1,6 +1,7 @@
 """`kgjax COMMAND --flag=value`. Help and flag mistakes are answered before JAX is imported."""
 
 import difflib
+import gc
 import logging
 import os
 import signal
@@ -13,14 +14,20 @@ from absl import flags as absl_flags
 
 import kgjax
 from kgjax.cli.commands import COMMANDS, Command
-from kgjax.cli.flags import Flags, define
+from kgjax.cli.flags import UNLISTED, Flags, define
 from kgjax.errors import UserError
 
 _HELP = ("--help", "-h", "-help", "--helpfull", "--helpshort")
+# absl would keep the last of a repeated flag, and so drop a file without a word.
+_INPUTS = ("data", "valid", "test", "queries", "candidates", "negatives")
 
 
 def main() -> NoReturn:
-    sys.exit(launch(sys.argv[1:]))
+    # Collecting while libraries load, and again at exit, would take a third of a short command.
+    gc.set_threshold(200_000)
+    status = launch(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def launch(arguments: Sequence[str]) -> int:
@@ -36,6 +43,10 @@ def launch(arguments: Sequence[str]) -> int:
         return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
     except BrokenPipeError:  # `| head` has seen enough; the flush at exit must not complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:  # such as stdout on a full disk
+        print(f"kgjax: {error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 2
     return 0
 
 
@@ -87,6 +98,9 @@ def _parse(name: str, arguments: Sequence[str]) -> Flags:
             f"Unexpected {stray[0]!r}. Write --flag=value, with quotes round a value that has "
             f"spaces. {see_help}"
         )
+    for flag in (given[input_name] for input_name in _INPUTS if input_name in given):
+        if flag.present > 1 and not isinstance(flag.value, list):
+            raise UserError(f"{name} takes one --{flag.name}. Join the files, or run it for each.")
     return given
 
 
@@ -115,7 +129,8 @@ def _overview() -> str:
 def _command_help(name: str) -> str:
     lines = [f"usage: kgjax {name} --flag=value ...\n", f"{COMMANDS[name].run.__doc__}\n"]
     defined = _flags_of(name)
-    for flag in (defined[flag_name] for flag_name in defined):
+    every_flag = (defined[flag_name] for flag_name in defined)
+    for flag in (flag for flag in every_flag if flag.help != UNLISTED):
         text = " ".join(flag.help.split()).replace(
             "; repeat this option to specify a list of values", " Can be repeated."
         )

@@ -25,7 +25,7 @@ def jax_runtime(given: Flags) -> Iterator[None]:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     names = ("distributed", "coordinator", "processes", "process_id")
@@ -35,17 +35,17 @@ def jax_runtime(given: Flags) -> Iterator[None]:
         return
     from kgjax.sharding.hosts import joined
 
-    with _results_alone_on_stdout() as results, joined(**hosts):
-        if jax.process_index() > 0:
-            logging.getLogger("kgjax").setLevel(logging.CRITICAL)
-            os.dup2(1, results.fileno())
-        try:
+    try:
+        with _results_alone_on_stdout() as results, joined(**hosts):
+            if jax.process_index() > 0:
+                logging.getLogger("kgjax").setLevel(logging.CRITICAL)
+                os.dup2(1, results.fileno())
             yield
-        except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if isinstance(error, UserError) or not _LOST_PEER.search(str(error)):
-                raise
-            print(f"kgjax: {_LOST_PEER_MESSAGE}", file=sys.stderr, flush=True)
-            os._exit(1)  # an orderly exit would wait for the process that is gone
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if isinstance(error, UserError) or not _LOST_PEER.search(str(error)):
+            raise
+        print(f"kgjax: {_LOST_PEER_MESSAGE}", file=sys.stderr, flush=True)
+        os._exit(1)  # an orderly exit would wait for the process that is gone
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ from kgjax.sharding.collectives import on_host
 from kgjax.sharding.layout import Layout
 
 _FORMATS = (".npz", ".parquet", ".tsv")
+_MOST_LABEL_BYTES = 2e9
 
 
 @functools.lru_cache(maxsize=8)
@@ -36,9 +37,9 @@ def _cosine_ranker(scorer: Scorer, layout: Layout) -> Ranker:
 
 def similar(predictor: Predictor, entity: str, top: int, candidates: np.ndarray | None) -> pa.Table:
     """The entities whose vectors have the highest cosine with this one's."""
-    query = np.array([[predictor.graph.entities.id(entity), 0, 0]], np.int32)
+    query = np.array([[predictor.learnt_id("head", entity), 0, 0]], np.int32)
     exclusions = predictor.exclusions(
-        query, query[:0], candidates=candidates, loopless=np.ones(1, bool)
+        query, query[:0], candidates=predictor.answerable(candidates), loopless=np.ones(1, bool)
     )
     ranker = _cosine_ranker(predictor.ranker.scorer, predictor.ranker.layout)
     best = ranker.best(predictor.params, query, exclusions, COUNT.check("top", top))
@@ -78,7 +79,7 @@ def export(predictor: Predictor, path: str | os.PathLike[str], kind: str) -> Non
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
         raise UserError(f"Cannot tell how to write {path}: end --out in {', '.join(_FORMATS)}.")
-    kinds = _kinds(predictor) if suffix == ".npz" else [kind]
+    kinds = dict.fromkeys([kind, *_kinds(predictor) * (suffix == ".npz")])
     found = {name: of_kind(predictor, name) for name in kinds}
     if jax.process_index() > 0:
         return
@@ -87,10 +88,17 @@ def export(predictor: Predictor, path: str | os.PathLike[str], kind: str) -> Non
         return
     arrays: dict[str, Any] = {}
     for name, (vocabulary, vectors) in found.items():
-        arrays[f"{name}_labels"] = np.array(vocabulary.labels.to_pylist(), str)
+        arrays[f"{name}_labels"] = _fixed_width(vocabulary.labels.to_pylist())
         arrays[f"{name}_embeddings"] = vectors
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
+
+
+def _fixed_width(labels: list[str]) -> np.ndarray:
+    """Without pickle, NumPy pads every label to the longest."""
+    if (size := 4 * len(labels) * max(map(len, labels))) > _MOST_LABEL_BYTES:
+        raise UserError(f"An .npz file needs {size / 1e9:.0f} GB for these labels. Use .parquet.")
+    return np.array(labels, str)
 
 
 def _as_table(vocabulary: Vocabulary, vectors: np.ndarray, as_lists: bool) -> pa.Table:

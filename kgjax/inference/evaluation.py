@@ -56,7 +56,7 @@ def evaluate(
         **rank_metrics(ranks),
         "triples": len(np.unique(rows)),
         "queries": len(ranks),
-        "unseen": _count_unseen(predictor, given[np.unique(rows)]),
+        "unseen": int((predictor.learnt(given[np.unique(rows)]) < 0).any(axis=1).sum()),
         "trained": trained,
         "by_relation": _by_relation(predictor, labels["relation"], given[rows, 1], rows, ranks),
     }
@@ -123,14 +123,6 @@ def _ranks(
         )
         ranks[known] = predictor.ranker.ranks(predictor.params, queries[known], exclusions)
     return ranks
-
-
-def _count_unseen(predictor: Predictor, triples: np.ndarray) -> int:
-    # One spare place at the end, which the id -1 of an unknown label finds false.
-    entities = np.zeros(len(predictor.graph.entities) + 1, bool)
-    relations = np.zeros(predictor.relations + 1, bool)
-    entities[predictor.trained[:, ::2]] = relations[predictor.trained[:, 1]] = True
-    return int((~(entities[triples[:, ::2]].all(axis=1) & relations[triples[:, 1]])).sum())
 
 
 def _by_relation(

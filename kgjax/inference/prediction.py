@@ -14,7 +14,6 @@ from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
 from kgjax.inference.predictor import ROLES, Predictor
 from kgjax.loop.progress import with_progress
-from kgjax.settings import COUNT
 
 BLANK = "?"
 _ROWS_AT_ONCE = 2**18
@@ -28,9 +27,6 @@ class Request:
     top: int = 10
     keep_known: bool = False
     candidates: np.ndarray | None = None
-
-    def __post_init__(self) -> None:
-        COUNT.check("top", self.top)
 
 
 class _Answers(NamedTuple):
@@ -46,12 +42,14 @@ def answer_table(predictor: Predictor, queries: pa.Table, request: Request) -> I
     if (wrong := np.flatnonzero(blanks.sum(axis=1) != 1)).size:
         row = " | ".join(queries[role][int(wrong[0])].as_py() for role in ROLES)
         raise UserError(
-            f"Query {wrong[0] + 1} of --queries ({row}) must have ? in exactly one place: the "
+            f"Row {wrong[0] + 1} of --queries ({row}) must have ? in exactly one place: the "
             "one to fill."
         )
-    ids = np.where(blanks, 0, predictor.ids(queries))
+    ids = np.where(blanks, 0, predictor.learnt(predictor.ids(queries)))
     _note_unknown(int((ids < 0).any(axis=1).sum()), "answer")
-    size = max(1, min(_QUERIES_AT_ONCE, _ROWS_AT_ONCE // request.top))
+    size = max(
+        1, min(_QUERIES_AT_ONCE, _ROWS_AT_ONCE // min(request.top, len(predictor.graph.entities)))
+    )
     for part in with_progress("predict", len(queries), size):
         answers = _answer(predictor, ids[part], blanks[part].argmax(axis=1), request)
         yield _as_table(
@@ -64,18 +62,20 @@ def answer_one(predictor: Predictor, labels: list[str | None], request: Request)
     if labels.count(None) != 1:
         raise UserError("Give exactly two of --head, --relation and --tail, or give --queries.")
     roles = zip(ROLES, labels, strict=True)
-    ids = [0 if label is None else predictor.vocabulary(role).id(label) for role, label in roles]
+    ids = [0 if label is None else predictor.learnt_id(role, label) for role, label in roles]
     answers = _answer(predictor, np.array([ids], np.int32), np.array([labels.index(None)]), request)
+    if not len(answers.ranks):
+        log.warning("No answer is left: every candidate is a known fact, or is ruled out.")
     return _as_table(predictor, answers, request)
 
 
 def score_table(predictor: Predictor, triples: pa.Table) -> Iterator[pa.Table]:
     """Each triple's score: the mean of its tail's and its head's log-probabilities."""
-    all_ids = predictor.ids(triples)
+    all_ids = predictor.learnt(predictor.ids(triples))
     _note_unknown(int((all_ids < 0).any(axis=1).sum()), "score")
     for part in with_progress("score", len(triples), _QUERIES_AT_ONCE):
         ids = all_ids[part]
-        unknown = (ids < 0).any(axis=1)
+        unknown = ids.min(axis=1) < 0
         sides = np.zeros((2, len(ids)), np.float32)
         sides[:, ~unknown] = predictor.log_probabilities(ids[~unknown])
         scores = {"score": sides.mean(axis=0), "tail_score": sides[0], "head_score": sides[1]}
@@ -86,7 +86,9 @@ def score_table(predictor: Predictor, triples: pa.Table) -> Iterator[pa.Table]:
 
 def _note_unknown(count: int, what: str) -> None:
     if count:
-        log.warning("No %s for %s with a label that the run lacks.", what, counted(count, "row"))
+        log.warning(
+            "No %s for %s with a label that the model has not learnt.", what, counted(count, "row")
+        )
 
 
 def _answer(
@@ -116,7 +118,10 @@ def _best_entities(
     queries = np.where(blanks[:, None] == 0, backward, ids)
     known = ids[:0] if request.keep_known else predictor.graph.facts
     exclusions = predictor.exclusions(
-        queries, known, candidates=request.candidates, loopless=predictor.loopless
+        queries,
+        known,
+        candidates=predictor.answerable(request.candidates),
+        loopless=predictor.loopless,
     )
     best = predictor.ranker.best(predictor.params, queries, exclusions, request.top)
     return best.entities, np.minimum(best.scores - best.log_normaliser[:, None], 0)
@@ -130,6 +135,7 @@ def _best_relations(
         triples = pairs.repeat(count, axis=0)
         triples[:, 1] = np.tile(np.arange(count), len(pairs))
         barred = (triples[:, 0] == triples[:, 2]) & predictor.loopless[triples[:, 1]]
+        barred |= predictor.learnt(triples)[:, 1] < 0
         if not request.keep_known:
             barred |= is_among(triples, predictor.graph.facts)
         every = np.where(barred, -np.inf, predictor.log_probabilities(triples).mean(axis=0))

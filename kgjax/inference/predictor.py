@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, ReadOptions, from_numpy, read_labels
+from kgjax.data import Graph, from_numpy, read_labels
 from kgjax.data.notes import counted, listed, log
 from kgjax.errors import UserError
 from kgjax.ranking.exclusions import Exclusions, KnownAnswers, both_directions
@@ -36,6 +36,34 @@ class Predictor:
         heads, relations, tails = self.graph.facts.T
         return np.tile(np.bincount(relations[heads == tails], minlength=self.relations) == 0, 2)
 
+    @functools.cached_property
+    def _is_learnt(self) -> dict[str, np.ndarray]:
+        """By role and id. A spare place at the end is false, for the id -1 of an unknown label."""
+        entities = np.zeros(len(self.graph.entities) + 1, bool)
+        relations = np.zeros(self.relations + 1, bool)
+        entities[self.trained[:, ::2]] = relations[self.trained[:, 1]] = True
+        return {"head": entities, "relation": relations, "tail": entities}
+
+    def learnt(self, ids: np.ndarray) -> np.ndarray:
+        """Triples of ids, with -1 for a label that no trained fact has: its row means nothing."""
+        known = [self._is_learnt[role][column] for role, column in zip(ROLES, ids.T, strict=True)]
+        return np.where(np.stack(known, axis=1), ids, -1)
+
+    def learnt_id(self, role: str, label: Any) -> int:
+        """The id of one label, which training must have seen."""
+        found = self.vocabulary(role).id(label)
+        if not self._is_learnt[role][found]:
+            raise UserError(
+                f"{label!r} is only in the validation or test triples, so the model has not "
+                "learnt it. Train with --refit to learn those too."
+            )
+        return found
+
+    def answerable(self, candidates: np.ndarray | None) -> np.ndarray:
+        """The entities that may be answers: those that were learnt, among any `candidates`."""
+        learnt = self._is_learnt["head"]
+        return np.flatnonzero(learnt) if candidates is None else candidates[learnt[candidates]]
+
     def vocabulary(self, role: str) -> Any:
         return self.graph.relations if role == "relation" else self.graph.entities
 
@@ -43,11 +71,11 @@ class Predictor:
         """Labelled triples as ids, with -1 for an unknown label."""
         return np.stack([self.vocabulary(role).lookup(triples[role]) for role in ROLES], axis=1)
 
-    def candidate_ids(self, source: Any, options: ReadOptions) -> np.ndarray | None:
+    def candidate_ids(self, source: Any) -> np.ndarray | None:
         """The entities that a file or a list names, or None if there is none."""
         if source is None:
             return None
-        labels = read_labels(source, ReadOptions(encoding=options.encoding))
+        labels = read_labels(source)
         ids = self.graph.entities.lookup(labels)
         unknown = labels.filter(from_numpy(ids < 0)).to_pylist()
         if len(unknown) == len(ids):

@@ -38,7 +38,7 @@ class Stopper:
 
     @contextlib.contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """Defers Ctrl-C and SIGTERM to the next poll. A second one acts at once."""
+        """Defers Ctrl-C and SIGTERM to the next poll or the end. A second one acts at once."""
         in_main_thread = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
 
@@ -55,5 +55,5 @@ class Stopper:
             yield
         finally:
             restore()
-        if self._signal:  # it came after the last poll
-            raise Interrupted(self._signal)
+        if late := self.poll()[1]:
+            raise Interrupted(late)

@@ -26,7 +26,7 @@ class Packed(NamedTuple):
     asked: np.ndarray  # [G, K] the rows that give the queries
     targets: np.ndarray  # [T] the rows that give the targets
     askers: np.ndarray  # [T] each target's place among the G * K queries
-    count: int  # of the targets that are not padding
+    used: int  # of the targets that are not padding
 
 
 def pack(rows: np.ndarray, shape: ChunkShape) -> Iterator[Packed]:
@@ -53,6 +53,6 @@ def pack(rows: np.ndarray, shape: ChunkShape) -> Iterator[Packed]:
             asked=pad_groups(order[starts[groups[part]]], shape.groups),
             targets=pad_groups(targets, shape.targets),
             askers=pad_groups(askers, shape.targets),
-            count=len(targets),
+            used=len(targets),
         )
         first = part.stop

@@ -85,8 +85,8 @@ class Ranker:
         shared, positions = exclusions.shared_bits(), np.empty(len(queries), np.intp)
 
         def launch(number: int, packed: Packed) -> Any:
-            served = packed.targets[: packed.count]
-            positions[served] = number * shape.targets + np.arange(packed.count)
+            served = packed.targets[: packed.used]
+            positions[served] = number * shape.targets + np.arange(packed.used)
             asked = queries[packed.asked]
             bits = exclusions.bits(asked.reshape(-1, 3), shared)
             targets = queries[packed.targets, 2]

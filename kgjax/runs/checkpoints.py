@@ -42,4 +42,4 @@ def restore(folder: Path, template: Any) -> Any:
     }
     request = ocp.args.PyTreeRestore(item=wanted, restore_args=how, partial_restore=True)
     found = _checkpointer().restore(folder, args=request)
-    return jax.tree.structure(template).unflatten(found[name] for name in wanted)
+    return jax.tree.unflatten(jax.tree.structure(template), [found[name] for name in wanted])

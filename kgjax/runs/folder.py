@@ -118,7 +118,8 @@ class RunFolder:
             self._remove_unnamed_parts()
 
     def _commit(self, record: dict[str, Any], folders: dict[str, Path]) -> None:
-        parts = self._parts | {name: {"folder": folder.name} for name, folder in folders.items()}
+        added: dict[str, Any] = {name: {"folder": folder.name} for name, folder in folders.items()}
+        parts = self._parts | added
         manifest = {"record": record, "parts": parts, "saves": self._saves + 1}
         with self._in_first_process() as first:
             if first:

@@ -27,6 +27,7 @@ class Record:
     target_relations: list[int]
     held_out: list[str]
     absorbed: list[str]
+    extra_losses: int = 0
     stage: str = "fit"
     fit: Position = dataclasses.field(default_factory=Position)
     refit: Position = dataclasses.field(default_factory=Position)
@@ -52,8 +53,9 @@ class Record:
             f"{self.settings.dim} on {len(graph.train):,} triples, {len(graph.entities):,} "
             f"entities and {counted(len(graph.relations), 'relation')}, with "
             f"{counted(len(devices), f'{devices[0].platform} device')}."
-            + f" Held out {held_out} triples."
-            * bool(held_out)
+            + f" Held out {held_out} triples." * bool(held_out)
+            + " Until the end, validation MRR leaves test facts unfiltered, which lowers it."
+            * bool(len(graph.valid) and len(graph.test))
         )
 
     def to_json(self) -> dict[str, Any]:

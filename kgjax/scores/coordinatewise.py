@@ -62,10 +62,11 @@ def summed_moduli(parts: int, cost: float) -> Comparison:
 
         return jnp.concatenate(_sum_over_first_axis(term, split(theirs), weights), axis=-1)
 
-    distances.defvjp(
-        lambda left, right: (distances(left, right), (left, right)),
-        lambda inputs, g: (gradient(*inputs, g.T), gradient(*inputs[::-1], g)),
-    )
+    def backward(inputs: tuple[Array, Array], weights: Array) -> tuple[Array, Array]:
+        left, right = inputs
+        return gradient(left, right, weights.T), gradient(right, left, weights)
+
+    distances.defvjp(lambda left, right: (distances(left, right), (left, right)), backward)
     return Comparison(
         lambda q, c: -jnp.sum(modulus(split(q - c))), lambda q, c, _: -distances(q, c), cost
     )

@@ -52,5 +52,5 @@ def _by_transposing(gradient: Array, left: Array) -> Array:
         return with_layout_constraint(matrix, Layout((0, 1)))
 
     if gradient.size < left.size:
-        return pinned(_multiply("cb,bd->cd", pinned(gradient.T), left))
+        return pinned(_multiply("cb,bd->cd", pinned(pinned(gradient).T), left))
     return pinned(pinned(_multiply("db,bc->dc", pinned(left.T), gradient)).T)

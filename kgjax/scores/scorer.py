@@ -16,6 +16,9 @@ from kgjax.scores.noise import Noise
 from kgjax.scores.products import Product
 from kgjax.sharding.layout import SPLIT, WHOLE, Layout
 
+# Numbers in the projected candidates that are held at once, whatever the number of groups.
+_MOST_PROJECTED = 2**21
+
 
 class Params(NamedTuple):
     """All that a model has learnt. Only `entities` is split across devices."""
@@ -101,10 +104,14 @@ class Scorer:
             return model.compare.matrix(flatten_groups(queries), candidates, product)
         project = jax.vmap(model.project, (0, None))
 
-        def one_group(group: Any, relation: Row) -> Array:
-            return model.compare.matrix(group, project(candidates, relation), product)
+        def one_group(group: tuple[Any, Row]) -> Array:
+            return model.compare.matrix(group[0], project(candidates, group[1]), product)
 
-        return flatten_groups(jax.vmap(one_group)(queries, relations))
+        groups = queries, relations
+        at_once = max(1, _MOST_PROJECTED // sum(x.size for x in jax.tree.leaves(candidates)))
+        if at_once >= len(jax.tree.leaves(relations)[0]):
+            return flatten_groups(jax.vmap(one_group)(groups))
+        return flatten_groups(jax.lax.map(jax.checkpoint(one_group), groups, batch_size=at_once))
 
     def initial_network(self, seed: Any) -> tuple[Any, Any]:
         """A new network's weights and state; both empty for a model without one."""

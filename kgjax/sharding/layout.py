@@ -91,9 +91,10 @@ class Layout:
     def table(self, row_shape: tuple[int, ...], fill: Callable[[int, int], np.ndarray]) -> Array:
         """A split table whose rows `start` to `stop` come from `fill`, a shard at a time."""
         shape, sharding = (self.padded, *row_shape), self.sharding(SPLIT)
+        places: Any = sharding.addressable_devices_indices_map(shape)
         shards = [
             jax.device_put(fill(*index[0].indices(self.padded)[:2]), device)
-            for device, index in sharding.addressable_devices_indices_map(shape).items()
+            for device, index in places.items()
         ]
         return jax.make_array_from_single_device_arrays(shape, sharding, shards)
 

@@ -66,7 +66,7 @@ class Frozen(NamedTuple):
 def plan_access(uses: Uses, rows: int, frozen: np.ndarray | None = None) -> Access:
     """Finds the distinct ids in each step of `uses`, for a table of `rows` rows."""
     arrays, structure = jax.tree.flatten(uses)
-    ids = np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)
+    ids = np.concatenate([array.reshape(len(array), array[0].size) for array in arrays], axis=1)
     if ids.min() < 0 or ids.max() >= rows:
         raise UserError(f"A step needs ids {ids.min()} to {ids.max()} of a table of {rows} rows.")
     distinct, slots = _distinct_in_each_row(ids)
@@ -74,12 +74,12 @@ def plan_access(uses: Uses, rows: int, frozen: np.ndarray | None = None) -> Acce
         distinct = np.where(frozen.take(distinct, mode="clip"), NO_ROW, distinct)
     parts = np.split(slots, np.cumsum([array[0].size for array in arrays])[:-1], axis=1)
     shaped = [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
-    return Access(uses, structure.unflatten(shaped), distinct[:, :rows])
+    return Access(uses, jax.tree.unflatten(structure, shaped), distinct[:, :rows])
 
 
 def _distinct_in_each_row(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Sorting ids with their positions packed in is several times faster than an argsort.
-    packed = np.sort(ids.astype(np.int64) << 32 | np.arange(ids.shape[1]), axis=1)
+    packed: np.ndarray = np.sort(ids.astype(np.int64) << 32 | np.arange(ids.shape[1]), axis=1)
     ordered = packed >> 32
     ranks = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
     distinct, slots = np.full(ids.shape, NO_ROW, np.int32), np.empty(ids.shape, np.int32)
@@ -113,7 +113,7 @@ class Batcher:
             [need.relations for need in needs],
         )
         extras = [
-            (np.array([loss.schedule(step) for step in steps], np.float32), need.data)
+            (np.array([loss.schedule(step) for step in steps.tolist()], np.float32), need.data)
             for loss, need in zip(self.extra_losses, needs, strict=True)
         ]
         batch = Batch(

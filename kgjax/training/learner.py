@@ -18,8 +18,9 @@ from kgjax.training.state import TrainState
 from kgjax.training.step import compile_steps
 from kgjax.training.validation import Validator
 
-# A call of about a quarter of a second on two cores: dispatch is negligible, stopping is prompt.
-_WORK_PER_CALL = 1.5e10
+# About half a second on two cores, or up to five times that to reach 16 steps: each call maps its
+# scratch memory anew, which can cost as much as a step.
+_WORK_PER_CALL = 4e10
 _MOST_STEPS_PER_CALL = 128
 _MOST_IDS_PER_CALL = 2**20
 
@@ -33,6 +34,12 @@ def _blend(average: Params, params: Params, weight: Array) -> Params:
 def copy(params: Params) -> Params:
     """New buffers, which the step's updates in place leave alone."""
     return jax.tree.map(jnp.copy, params)
+
+
+@jax.jit
+def _in_range(params: Params) -> Array:
+    tables = jax.tree.leaves((params.entities, params.relations))
+    return jnp.all(jnp.array([jnp.all(jnp.abs(table) < 1e4) for table in tables]))
 
 
 class Learner:
@@ -93,8 +100,12 @@ class Learner:
 
     def validate(self, step: int) -> float | None:
         self._update_average(step)
+        if not self.validator:  # the loss is from before the last update, so look at the weights
+            if not _in_range(self.current):
+                raise Diverged(step, "the weights are out of range")
+            return None
         try:
-            return self.validator(self.current) if self.validator else None
+            return self.validator(self.current)
         except NotANumber:
             raise Diverged(step, "a score is not a number") from None
 
@@ -114,10 +125,11 @@ class Learner:
     def _prepare(self, steps: range) -> tuple[Any, Array, int]:
         batches = self._batcher.batches(steps.start, steps.stop, self._per_call)
         placed = self._batcher.layout.place((BATCH_SPECS, WHOLE), (batches, np.int32(len(steps))))
-        return *placed, 2 * int(batches.real[: len(steps)].sum())
+        return placed[0], placed[1], 2 * int(batches.real[: len(steps)].sum())
 
     def _most_steps_per_call(self) -> int:
         size, candidates = self._settings.batch_size, self._batcher.sampler.candidates
         work = self._batcher.scorer.work_per_query(candidates) * 2 * size
-        limits = _WORK_PER_CALL / work, _MOST_IDS_PER_CALL / (2 * size + candidates)
+        affordable = _WORK_PER_CALL / work
+        limits = max(affordable, min(16, 5 * affordable)), _MOST_IDS_PER_CALL / (2 * size + candidates)
         return max(1, int(min(_MOST_STEPS_PER_CALL, *limits)))

@@ -1,6 +1,7 @@
 """Refuses a run that cannot fit, before anything is allocated."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -36,7 +37,9 @@ def bytes_available(layout: Layout) -> int:
     """For each device. Those on a CPU share the host's memory."""
     devices = layout.mesh.local_devices
     limit = (devices[0].memory_stats() or {}).get("bytes_limit")
-    return limit or psutil.virtual_memory().total // len(devices)
+    group = Path("/sys/fs/cgroup/memory.max")  # a container's limit, or "max"
+    contained = int(text) if group.exists() and (text := group.read_text().strip()).isdigit() else 0
+    return limit or min(psutil.virtual_memory().total, contained or 2**63) // len(devices)
 
 
 def check_memory(scorer: Scorer, layout: Layout, settings: Settings) -> None:

@@ -58,9 +58,10 @@ class Objective:
         )
         if settings.penalty:
             losses += settings.penalty * self._penalties(heads, relations, queries)
+        total = jnp.sum(losses * real) + self._extra_loss(rows, batch)
         if settings.relation_weight:
-            losses += settings.relation_weight * self._relation_losses(heads, tails, rows, batch)
-        return jnp.sum(losses * real) + self._extra_loss(rows, batch), (reported, statistics)
+            total += settings.relation_weight * self._relation_loss(rows, batch)
+        return total, (reported, statistics)
 
     @property
     def _product(self) -> Product:
@@ -93,17 +94,28 @@ class Objective:
             return regularisers.n3(array, self.scorer.model.parts)
         return regularisers.l2(array)
 
-    def _relation_losses(self, heads: Row, tails: Row, rows: Params, batch: Batch) -> Array:
-        """[G, K] cross-entropy of each query's relation among all relation rows."""
-        model, shape = self.scorer.model, batch.real.repeat(2, axis=0).shape
+    def _relation_loss(self, rows: Params, batch: Batch) -> Array:
+        """Cross-entropy of each triple's relation among all relation rows.
+
+        The two directions are nearly one task, so steps take them in turn, at twice the weight.
+        """
+        model, chunk = self.scorer.model, batch.real.shape[1]
         assert model.relation_query
-        queries = jax.vmap(model.relation_query)(flatten_groups(heads), flatten_groups(tails))
+        backward = batch.step % 2 * self.scorer.reciprocal
+
+        def at(end: Array, values: Any) -> Any:
+            return jax.tree.map(lambda array: jnp.where(end, array[:, 1], array[:, 0]), values)
+
+        heads, tails = (
+            flatten_groups(at(end, rows.entities.own)) for end in (backward, 1 - backward)
+        )
+        own = at(backward, (rows.relations.own, batch.relations.ids.own))
+        relations, answers = jax.tree.map(lambda array: array.repeat(chunk, axis=0), own)
+        queries = jax.vmap(model.relation_query)(heads, tails)
         scores = model.compare.matrix(queries, rows.relations.candidates, self._product)
-        answers = batch.relations.ids.own.ravel().repeat(shape[1])
-        own = jax.tree.map(lambda row: row.repeat(shape[1], 0), flatten_groups(rows.relations.own))
-        positive = jax.vmap(model.compare)(queries, own)
         others = jnp.where(answers[:, None] == jnp.arange(scores.shape[1]), -jnp.inf, scores)
-        return jax.vmap(softmax)(positive, others).reshape(shape)
+        losses = jax.vmap(softmax)(jax.vmap(model.compare)(queries, relations), others)
+        return 2 * jnp.sum(losses * batch.real.ravel())
 
     def _extra_loss(self, rows: Params, batch: Batch) -> Array:
         total = jnp.zeros(())

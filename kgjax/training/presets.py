@@ -29,8 +29,9 @@ class GraphStatistics(NamedTuple):
         heads, relations, tails = train.T
         pairs = np.sort(np.minimum(heads, tails).astype(np.int64) << 32 | np.maximum(heads, tails))
         alone = (np.diff(pairs, prepend=-1) != 0) & (np.diff(pairs, append=-1) != 0)
-        seen = (np.count_nonzero(np.bincount(ids.ravel())) for ids in (train[:, ::2], relations))
-        return cls(len(train), *map(int, seen), float(1 - alone.mean()))  # type: ignore[call-arg]
+        entities = int(np.count_nonzero(np.bincount(train[:, ::2].ravel())))
+        kinds = int(np.count_nonzero(np.bincount(relations)))
+        return cls(len(train), entities, kinds, float(1 - alone.mean()))
 
 
 class Effort(NamedTuple):
@@ -47,7 +48,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "quick": Effort(128, 512, 7e11, 5, 2, 0.0),
     "default": Effort(512, 1024, 7e12, 10, 3, 0.0),
-    "best": Effort(1024, 1024, 6.5e13, 20, 3, 4.0),
+    "best": Effort(2048, 1024, 6.8e13, 20, 3, 4.5),
 }
 _MOST_EPOCHS = 200
 _VALIDATIONS = 20
@@ -122,7 +123,7 @@ def _width(model: Model, graph: GraphStatistics, effort: Effort, values: dict[st
 
 def _work_per_epoch(model: Model, graph: GraphStatistics, values: dict[str, Any]) -> float:
     candidates = min(values["negatives"] or graph.entities, graph.entities)
-    candidates += 2 * graph.relations * bool(values["relation_weight"])
+    candidates += graph.relations * bool(values["relation_weight"])
     scorer = Scorer(model, values["dim"], graph.relations)
     return 2 * graph.triples * scorer.work_per_query(candidates)
 

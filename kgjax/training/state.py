@@ -66,7 +66,7 @@ def state_template(scorer: Scorer, layout: Layout, settings: Settings) -> TrainS
     count = OPTIMISERS[settings.optimiser](settings.learning_rate).moments
     moments = jax.tree.map(lambda table: (table,) * count, (params.entities, params.relations))
     network = params.weights and jax.eval_shape(network_optimiser(settings).init, params.weights)
-    return layout.template(STATE_SPECS, TrainState(params, *moments, network))
+    return layout.template(STATE_SPECS, TrainState(params, moments[0], moments[1], network))
 
 
 def initial_state(params: Params, scorer: Scorer, layout: Layout, settings: Settings) -> TrainState:
@@ -84,4 +84,4 @@ def initial_state(params: Params, scorer: Scorer, layout: Layout, settings: Sett
 
 def _map_numbered(function: Any, fields: Any) -> Any:
     leaves, structure = jax.tree.flatten(fields)
-    return structure.unflatten(function(number, field) for number, field in enumerate(leaves))
+    return jax.tree.unflatten(structure, [function(*numbered) for numbered in enumerate(leaves)])

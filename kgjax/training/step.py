@@ -45,7 +45,8 @@ def gradients(objective: Objective, params: Params, batch: Batch) -> tuple[Array
 
 def _add_up(table: Row, access: Access, by_use: Uses) -> Row:
     """One gradient for each distinct row, from one for each use of it."""
-    all_slots, structure = jax.tree.flatten(access.slots)
+    all_slots = jax.tree.leaves(access.slots)
+    structure: Any = jax.tree.structure(access.slots)
 
     def add_up(array: Array, *gradients: Array) -> Array:
         total = jnp.zeros((len(access.distinct), *array.shape[1:]))

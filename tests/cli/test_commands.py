@@ -74,6 +74,16 @@ def test_what_predict_writes_score_reads(cli, run, tmp_path):
     assert [row["tail_score"] for row in scored] == pytest.approx(predicted, abs=1e-4)
 
 
+def test_names_and_candidates_have_reading_flags_of_their_own(cli, run, tmp_path):
+    names, towns = tmp_path / "names.tsv", tmp_path / "towns.txt"
+    names.write_bytes("p0\tZoé\nNice\tNiça\n".encode("cp1252"))
+    towns.write_text("Nice\n")
+    line = flags(run=run, names=names, candidates=towns, head="Zoé", relation="lives in")
+    assert "--names_encoding" in cli("predict", *line, status=2)
+    row = json.loads(cli("predict", *line, "--names_encoding=cp1252", "--json"))
+    assert (row["head"], row["tail_name"]) == ("p0", "Niça")
+
+
 def test_similar_and_export(cli, run, model, tmp_path):
     rows = cli("similar", "--json", *flags(run=run, entity="p0", top=3)).splitlines()
     assert [json.loads(row)["entity"] for row in rows] == model.similar("p0", top=3)["entity"]
@@ -100,6 +110,7 @@ def test_a_tuned_flagfile_trains_the_same_model(cli, facts_file, tmp_path):
         (["inspect", "facts.tsv"], "Unexpected 'facts.tsv'"),
         (["inspect", "--data=absent.tsv"], "absent.tsv"),
         (["predict", "RUN", "--head=p0", "--relation=kin", "--top=0"], "--top must be"),
+        (["score", "RUN", "--data=a", "--data=b"], "takes one --data"),
         (["evaluate", "RUN", "--side=left"], "one of both, head, tail"),
         (["export", "RUN", "--out=x.bin"], ".npz, .parquet, .tsv"),
         (["evaluate", "RUN", "--processes=2"], "together"),

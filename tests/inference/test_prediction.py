@@ -59,7 +59,7 @@ def test_a_file_of_queries_keeps_its_order_and_marks_unknown_labels(model, caplo
 
 
 def test_a_query_needs_exactly_one_blank(model):
-    with pytest.raises(kgjax.UserError, match=r"Query 2 .* exactly one place"):
+    with pytest.raises(kgjax.UserError, match=r"Row 2 .* exactly one place"):
         model.predict(queries=[("p1", "kin", "?"), ("p1", "kin", "p2")])
     with pytest.raises(kgjax.UserError, match="exactly two"):
         model.predict(head="p1")
@@ -122,3 +122,13 @@ def test_exports_hold_the_vectors_with_their_labels(model, tmp_path):
     np.testing.assert_array_equal(table["embedding"], vectors)
     text = np.loadtxt(tmp_path / "out.tsv", "f", skiprows=1, usecols=range(1, 17))
     np.testing.assert_array_equal(text, vectors)
+
+
+def test_a_label_that_training_never_saw_is_neither_asked_nor_answered():
+    graph = kgjax.load_graph([("a", "r", "b"), ("b", "r", "c")], test=[("ghost", "r", "c")])
+    model = with_weights(graph, np.ones((4, 2)), np.ones((2, 2)))
+    assert model.predict("a", "r", top=np.int64(9))["tail"] == ["c"]
+    assert model.similar("a")["entity"] == ["b", "c"]
+    assert model.score([("ghost", "r", "c")])["score"] == [None]
+    with pytest.raises(kgjax.UserError, match="has not learnt it"):
+        model.predict("ghost", "r")

@@ -20,6 +20,7 @@ from helpers import (
 
 import kgjax
 from kgjax.runs.folder import RunFolder
+from kgjax.training.learner import Learner
 
 SETTINGS = FAST | {"epochs": 20, "validate_every": 2, "patience": 50, "dropout": 0.1}
 SETTINGS |= {"checkpoint_seconds": 0}
@@ -70,6 +71,21 @@ def test_a_rate_of_a_million_stops_with_a_message(tmp_path):
     with pytest.raises(kgjax.UserError, match=r"diverged.*--learning_rate"):
         kgjax.train(family_graph(), out=tmp_path, **FAST | {"learning_rate": 1e6})
     kgjax.train(family_graph(), out=tmp_path, **FAST)  # nothing was there to lose
+
+
+def test_diverging_in_the_only_step_is_noticed():
+    with pytest.raises(kgjax.UserError, match="diverged"):
+        kgjax.train([("a", "r", "b")], **FAST | {"epochs": 1, "learning_rate": 1e20})
+
+
+def test_a_signal_during_the_last_validation_loses_nothing(tmp_path, monkeypatch):
+    validate = Learner.validate
+    monkeypatch.setattr(
+        Learner, "validate", lambda *given: signal.raise_signal(signal.SIGTERM) or validate(*given)
+    )
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        kgjax.train(family_graph(), out=tmp_path, **FAST | {"validate_every": 99})
+    assert kgjax.load(tmp_path).record.stage == "measure"
 
 
 def test_a_late_nan_never_becomes_the_best_model(tmp_path):

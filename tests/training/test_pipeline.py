@@ -7,8 +7,12 @@ import pytest
 from helpers import FAST, family_graph, weights
 
 import kgjax
+from kgjax.pipeline import Training
+from kgjax.planning import plan_run
 from kgjax.scores import MODELS
 from kgjax.settings import MODEL_NAMES
+from kgjax.training.batches import Frozen
+from kgjax.training.learner import copy
 from kgjax.training.presets import GraphStatistics, settings_for
 
 
@@ -48,6 +52,24 @@ def test_a_target_relation_decides_the_hold_out_and_the_figures():
     model = kgjax.train(family_graph(), target_relation="lives in", **FAST)
     assert list(model.metrics["valid"]["by_relation"]) == ["lives in"]
     assert set(model.graph.labelled(model.graph.test)["relation"].to_pylist()) == {"lives in"}
+    assert model.evaluate([("p0", "kin", "p1"), ("p0", "lives in", "Nice")])["triples"] == 2
+
+
+def test_relation_prediction_without_reciprocal_rows_keeps_a_facts_direction():
+    settings = FAST | {"epochs": 30, "reciprocal": False, "relation_weight": 4}
+    model = kgjax.train(family_graph(), **settings)
+    there, back = model.score([("p0", "lives in", "Paris"), ("Paris", "lives in", "p0")])["score"]
+    assert there > back + 2
+
+
+def test_training_starts_from_given_tables_and_leaves_frozen_rows(model):
+    chosen = {"dim": 16, "epochs": 2, "averaging": 0.0}
+    frozen = Frozen(entities=np.arange(101) < 50)
+    graph, record = plan_run(model.graph, chosen, None)
+    resources, initial = kgjax.Resources(devices=1), copy(model.params)
+    after = Training(graph, record, resources, initial=initial, frozen=frozen).run()
+    same = (weights(after).entities == weights(model).entities).all(axis=1)
+    np.testing.assert_array_equal(same, frozen.entities)
 
 
 def test_ten_disjoint_edges_train_and_say_that_nothing_was_held_out(caplog):

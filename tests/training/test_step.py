@@ -80,7 +80,7 @@ def dense_gradients(setup, tables, step):
         sampled = jnp.where(draw.candidates == t[:, None], -jnp.inf, sampled)
         total = jnp.sum(jax.nn.logsumexp(jnp.column_stack([own, sampled]), 1) - own)
         by_relation = jnp.einsum("bd,rd,bd->br", e[h], w, e[t].conj()).real
-        total += 0.5 * jnp.sum(jax.nn.logsumexp(by_relation, 1) - own)
+        total += 0.5 * 2 * jnp.sum((jax.nn.logsumexp(by_relation, 1) - own) * (r // 3 == step % 2))
         total += 0.05 * sum(jnp.sum(jnp.abs(x) ** 3) for x in (e[h], w[r], e[t]))
         return total + PULL.schedule(step) * PULL.loss(entities[pairs], relations[pulled], ())
 
@@ -167,6 +167,13 @@ def test_a_step_never_copies_the_table_and_its_traffic_does_not_grow_with_it():
 def test_no_array_has_batch_times_candidates_times_width(name):
     setup = Setup(model=name, batch_size=64, negatives=100, dim=64, relation_weight=0)
     assert compiled(setup).memory_analysis().temp_size_in_bytes < 128 * 100 * 64 * 4 * 0.6
+
+
+def test_projected_candidates_are_held_a_few_groups_at_a_time(monkeypatch):
+    chosen = {"model": "transr", "batch_size": 64, "negatives": 100, "relation_weight": 0}
+    whole = Setup(**chosen).run(2)
+    monkeypatch.setattr("kgjax.scores.scorer._MOST_PROJECTED", 3 * 100 * 8)
+    chex.assert_trees_all_close(Setup(**chosen).run(2), whole, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
