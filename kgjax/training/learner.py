@@ -131,5 +131,8 @@ class Learner:
         size, candidates = self._settings.batch_size, self._batcher.sampler.candidates
         work = self._batcher.scorer.work_per_query(candidates) * 2 * size
         affordable = _WORK_PER_CALL / work
-        limits = max(affordable, min(16, 5 * affordable)), _MOST_IDS_PER_CALL / (2 * size + candidates)
+        limits = (
+            max(affordable, min(16, 5 * affordable)),
+            _MOST_IDS_PER_CALL / (2 * size + candidates),
+        )
         return max(1, int(min(_MOST_STEPS_PER_CALL, *limits)))

@@ -46,9 +46,9 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(128, 512, 7e11, 5, 2, 0.0),
+    "quick": Effort(128, 512, 7e11, 5, 4, 0.0),
     "default": Effort(512, 1024, 7e12, 10, 3, 0.0),
-    "best": Effort(2048, 1024, 6.8e13, 20, 3, 4.5),
+    "best": Effort(2048, 1024, 5.5e13, 20, 3, 4.5),
 }
 _MOST_EPOCHS = 200
 _VALIDATIONS = 20

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import chex
 import jax.numpy as jnp
@@ -156,3 +157,13 @@ def test_a_newer_format_and_a_missing_folder_are_named(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"kgjax_run_format": 99}))
     with pytest.raises(kgjax.UserError, match="newer kgjax"):
         RunFolder(tmp_path).open()
+
+
+def test_a_run_of_format_1_opens_whole():
+    """Saved by 0.1.0: ComplEx of width 4 on `family_graph(24)`, refitted, with one name."""
+    model = kgjax.load(Path(__file__).parent / "format-1", devices=1)
+    assert sorted(
+        map(tuple, map(dict.values, model.graph.labelled(model.graph.facts).to_pylist()))
+    ) == sorted(family_graph(24))
+    assert model.evaluate()["mrr"] == pytest.approx(model.metrics["test"]["mrr"])
+    assert model.predict("Ada", "lives in", keep_known=True)[0]["tail"] == "Paris"
