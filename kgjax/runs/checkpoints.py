@@ -23,6 +23,8 @@ def _by_path(tree: Any) -> dict[str, Any]:
 def save(folder: Path, tree: Any) -> None:
     """Writes a new folder. Each process writes its own shards."""
     _checkpointer().save(folder, args=ocp.args.PyTreeSave(_by_path(tree)))
+    if jax.process_index() == 0:  # Orbax's marker spells out the path, and runs get shared
+        (folder / "commit_success.txt").write_bytes(b"")
 
 
 def groups(folder: Path) -> set[str]:

@@ -71,7 +71,7 @@ class Recipe:
       width, negatives, time, penalty: multiples of the preset's.
       sparse_rate: how much the learning rate rises, as a share, on large sparse graphs.
       penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
-      offset: the score that the logistic losses take as even odds, negated.
+      offset: the score that the logistic losses take as even odds at width 128, negated.
       query_cost: matrix products of width by width that a query costs.
     """
 

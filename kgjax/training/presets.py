@@ -93,7 +93,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     unusual = adam or values["regulariser"] != recipe.regulariser
     fill("init_scale", max(recipe.init_scale, 0.1 * unusual))
     fill("dropout", recipe.dropout)
-    fill("margin", 1.0 if values.get("loss") == "margin" else recipe.offset)
+    offset = _rounded(recipe.offset * (values["dim"] / 128) ** 0.5)
+    fill("margin", 1.0 if values.get("loss") == "margin" else offset)
     fill("damping", 0.0)
     fill("averaging", 0.25)
     fill("precision", "bfloat16" if has_bfloat16() else "float32")

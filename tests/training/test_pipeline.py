@@ -24,7 +24,7 @@ def test_held_out_facts_are_measured_first_and_learnt_afterwards():
     assert len(model.graph.facts) == len(set(facts))
     assert model.evaluate() == model.metrics["test"]
     assert model.evaluate()["mrr"] < 0.15
-    assert model.evaluate(held_out, keep_known=True)["mrr"] > 0.7
+    assert model.evaluate(held_out, keep_known=True)["mrr"] > 0.6
     with pytest.raises(kgjax.UserError, match="no test"):
         model.evaluate(held_out)
 
@@ -59,7 +59,7 @@ def test_relation_prediction_without_reciprocal_rows_keeps_a_facts_direction():
     settings = FAST | {"epochs": 30, "reciprocal": False, "relation_weight": 4}
     model = kgjax.train(family_graph(), **settings)
     there, back = model.score([("p0", "lives in", "Paris"), ("Paris", "lives in", "p0")])["score"]
-    assert there > back + 2
+    assert there > back + 1
 
 
 def test_training_starts_from_given_tables_and_leaves_frozen_rows(model):

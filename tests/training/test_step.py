@@ -57,7 +57,7 @@ class Setup:
         inputs = self.batcher.batches(0, steps, steps + 2), np.int32(steps)
         inputs = self.layout.place((BATCH_SPECS, WHOLE), inputs)
         state, _ = compile_steps(self.objective, self.layout, spmd)(self.state(), *inputs)
-        return np.asarray(state.params.entities)[:ENTITIES], np.asarray(state.params.relations)
+        return np.asarray(state.params.entities)[:ENTITIES], jax.device_get(state.params.relations)
 
     def lowered(self):
         batches = self.layout.template(BATCH_SPECS, self.batcher.batches(0, 2, 2))
