@@ -23,7 +23,8 @@ class KnownAnswers:
         asked = np.zeros(entities, bool)
         asked[queries[:, 0]] = True
         # Sorting only the facts that a query can meet keeps a single query quick on a large graph.
-        directed = both_directions(facts[asked[facts[:, 0]] | asked[facts[:, 2]]], relations)
+        ends = facts == queries[0, 0] if len(queries) == 1 else asked.take(facts, mode="clip")
+        directed = both_directions(facts[np.flatnonzero(ends[:, 0] | ends[:, 2])], relations)
         keys = query_keys(directed)
         order = np.argsort(keys)
         self._keys, self._answers = keys[order], directed[order, 2]
