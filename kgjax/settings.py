@@ -83,6 +83,9 @@ class Settings:
     optimiser: str = _setting(one_of("adagrad", "adam"), "For the entity and relation tables.")
     learning_rate: float = _setting(POSITIVE, "For the entity and relation tables.")
     network_learning_rate: float = _setting(POSITIVE, "Adam's rate for a model's network.")
+    mixing_rate: float = _setting(
+        POSITIVE, "A relation matrix's rate off its diagonal, as a share of the rate on it.", 1.0
+    )
     damping: float = _setting(WEIGHT, "Added to the optimiser's squared gradients.")
     init_scale: float = _setting(POSITIVE, "The standard deviation of the first weights.")
     averaging: float = _setting(

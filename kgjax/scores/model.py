@@ -26,11 +26,6 @@ def unit_normal(rng: np.random.Generator, shape: tuple[int, ...], scale: float) 
     return normal(rng, shape, 1)
 
 
-def fan_in(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
-    """Matrices that keep the size of a vector's values."""
-    return normal(rng, shape, shape[-2] ** -0.5)
-
-
 def zeros(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
     """Zeros."""
     return np.zeros(shape, np.float32)
@@ -50,12 +45,14 @@ class Field:
       init: how it starts.
       penalised: whether N3 and L2 shrink it.
       rate: its learning rate, as a multiple of the run's.
+      mixes: whether it is a square matrix that learns off its diagonal at `mixing_rate`.
     """
 
     shape: tuple[int, ...]
     init: Initialiser = normal
     penalised: bool = True
     rate: float = 1.0
+    mixes: bool = False
 
 
 def vector(dim: int) -> Field:

@@ -96,4 +96,6 @@ class ParamE(nn.Module):
     @nn.compact
     def __call__(self, heads: Array, relations: dict[str, Array], noise: Noise | None) -> Array:
         hidden = jax.vmap(jax.vmap(parame_gate, (0, None)))(heads, relations)
-        return nn.Dense(self.dim, name="dense")(hidden)
+        # The gate starts half open, so this starts as a bilinear model.
+        doubling = nn.initializers.constant(2 * jnp.eye(self.dim))
+        return nn.Dense(self.dim, name="dense", kernel_init=doubling)(hidden)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from kgjax.errors import UserError
 from kgjax.scores import bilinear, comparisons, coordinatewise, distance
-from kgjax.scores.model import Field, Model, Recipe, fan_in, identity, unit_normal, vector, zeros
+from kgjax.scores.model import Field, Model, Recipe, identity, unit_normal, vector, zeros
 from kgjax.settings import MODEL_NAMES
 
 MODELS: dict[str, Model] = {}
@@ -49,9 +49,7 @@ def _from_network(output: Any, relation: Any) -> Any:
 # For models whose relations mix coordinates, where N3's cubes of coordinates mean little.
 _MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=0.5, time=2)
 _MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
-_MOVING = Recipe(
-    "l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0.02, penalty_power=1, offset=6
-)
+_MOVING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0, offset=6)
 _SUMMING = replace(_MOVING, init_scale=0.02, width=0.25, negatives=0.25, penalty=0.6, time=3)
 
 _BILINEAR = (
@@ -66,7 +64,7 @@ _BILINEAR = (
     Model(
         "rescal",
         bilinear.rescal,
-        relation=lambda dim: Field((dim, dim)),
+        relation=lambda dim: Field((dim, dim), mixes=True),
         invert=jnp.transpose,
         grouped=True,
         recipe=replace(_MATRICES, dropout=0.1),
@@ -166,7 +164,7 @@ _DISTANCE = (
         comparisons.torus,
         candidate=distance.on_circles,
         invert=jnp.negative,
-        recipe=replace(_MOVING, learning_rate=0.18, penalty=0, query_cost=4),
+        recipe=replace(_MOVING, learning_rate=0.18, query_cost=4),
     ),
 )
 
@@ -193,11 +191,13 @@ _NEURAL = (
         "parame",
         _from_network,
         relation=lambda dim: dict.fromkeys(
-            ("gate", "value"), Field((dim, -(-dim // 2)), fan_in, penalised=False)
+            ("gate", "value"), Field((dim, dim), penalised=False, mixes=True)
         ),
         network=_network("ParamE"),
         grouped=True,
-        recipe=replace(_MATRICES, network_learning_rate=5e-4, init_scale=0.03, dropout=0.1),
+        recipe=replace(
+            _MATRICES, learning_rate=0.22, network_learning_rate=1e-4, width=0.25, dropout=0.1
+        ),
     ),
 )
 

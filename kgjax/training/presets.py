@@ -88,6 +88,9 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     rate = recipe.learning_rate * (0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity)
     adam = fill("optimiser", "adagrad") == "adam"
     fill("learning_rate", _rounded(rate / 15 if adam else rate))
+    # Adagrad moves every element about as far, and on a small graph the noise of a matrix's
+    # D * D elements that mix coordinates drowns the D that scale them.
+    fill("mixing_rate", _rounded(0.003 ** (1 - size)))
     fill("network_learning_rate", recipe.network_learning_rate)
     # From tiny weights, a squared penalty outweighs the data, and Adam would keep them at zero.
     unusual = adam or values["regulariser"] != recipe.regulariser

@@ -9,12 +9,13 @@ from jax import Array, lax
 
 from kgjax.scores.model import Field, Row
 from kgjax.scores.scorer import Params, take
+from kgjax.settings import Settings
 from kgjax.sharding import collectives
 from kgjax.sharding.layout import WHOLE, Layout
 from kgjax.sharding.runners import RUNNERS
 from kgjax.training.batches import BATCH_SPECS, Access, Batch, Uses
 from kgjax.training.objective import Objective
-from kgjax.training.optimisers import OPTIMISERS, Moments, RowOptimiser
+from kgjax.training.optimisers import OPTIMISERS, Moments
 from kgjax.training.state import STATE_SPECS, TrainState, network_optimiser
 
 
@@ -61,8 +62,7 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
     """One update of a shard's state, and the batch's summed loss."""
     settings, params = objective.settings, state.params
     loss, gradient = gradients(objective, params, batch)
-    optimiser = OPTIMISERS[settings.optimiser](settings.learning_rate, settings.damping)
-    update = functools.partial(_update_rows, optimiser, batch.step)
+    update = functools.partial(_update_rows, settings, batch.step)
     model, dim = objective.scorer.model, objective.scorer.dim
     places = collectives.local_places(params.entities, batch.entities.distinct)
     entities, entity_moments = update(
@@ -84,7 +84,7 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
 
 
 def _update_rows(
-    optimiser: RowOptimiser,
+    settings: Settings,
     step: Array,
     fields: Any,
     tables: Row,
@@ -93,10 +93,13 @@ def _update_rows(
     gradients: Row,
 ) -> tuple[Row, Any]:
     """New tables and moments. Places past the end are left out."""
+    optimiser = OPTIMISERS[settings.optimiser](settings.learning_rate, settings.damping)
     options: Any = {"mode": "drop", "wrap_negative_indices": False}
 
     def update(field: Field, table: Array, old: Moments, gradient: Array) -> tuple[Array, Moments]:
         change, rows = optimiser.update(gradient, take(old, places), step)
+        if field.mixes:
+            change *= jnp.where(jnp.eye(*field.shape, dtype=bool), 1, settings.mixing_rate)
         new = tuple(a.at[places].set(b, **options) for a, b in zip(old, rows, strict=True))
         return table.at[places].add(field.rate * change, **options), new
 
