@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from kgjax import losses, scores
+    from kgjax import gates, losses, metagraph, scores
     from kgjax.data import Graph, Table, example_path, load_graph
     from kgjax.errors import UserError
+    from kgjax.losses.extra import ExtraLoss, Needs
     from kgjax.pipeline import train
     from kgjax.scores import Model, register
     from kgjax.settings import Resources, Settings
     from kgjax.trained import TrainedModel, load
-    from kgjax.training.extra import ExtraLoss, Needs
     from kgjax.tuning import tune
 
 __all__ = [
@@ -30,9 +30,11 @@ __all__ = [
     "TrainedModel",
     "UserError",
     "example_path",
+    "gates",
     "load",
     "load_graph",
     "losses",
+    "metagraph",
     "register",
     "scores",
     "train",
@@ -46,13 +48,13 @@ _MODULES = {
     "scores": ("Model", "register"),
     "settings": ("Resources", "Settings"),
     "trained": ("TrainedModel", "load"),
-    "training.extra": ("ExtraLoss", "Needs"),
+    "losses.extra": ("ExtraLoss", "Needs"),
     "tuning": ("tune",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("losses", "scores"):
+    if name in ("gates", "losses", "metagraph", "scores"):
         return importlib.import_module(f"kgjax.{name}")
     for module, names in _MODULES.items():
         if name in names:

@@ -1,4 +1,4 @@
-"""The stages of training, in order: split, fit, measure, absorb the held-out facts, save."""
+"""The stages of training, in order: split, pre-train, fit, measure, refit, save."""
 
 import contextlib
 import math
@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.data import Graph, load_graph
+from kgjax.data import Graph, degrees, load_graph, named
 from kgjax.data.notes import log
 from kgjax.errors import UserError
+from kgjax.gates.counts import first_offsets, slot_counts
+from kgjax.gates.registry import register_gate
+from kgjax.gates.wrapper import Gate
 from kgjax.loop.loop import Diverged, Plan, Position, run_loop
 from kgjax.loop.progress import Progress
 from kgjax.loop.stopping import Stopper
+from kgjax.losses.extra import ExtraLoss
 from kgjax.losses.registry import find_loss, register_loss
 from kgjax.planning import check_hosts_agree, check_resumable, plan_run, testable
 from kgjax.runs import checkpoints
@@ -25,14 +29,15 @@ from kgjax.scores.registry import register
 from kgjax.scores.scorer import Params
 from kgjax.settings import Resources, check_choices
 from kgjax.sharding.collectives import highest_of_hosts
-from kgjax.trained import Path, TrainedModel, load, named, open_record, ranker_for
+from kgjax.sharding.layout import WHOLE
+from kgjax.trained import Path, TrainedModel, load, open_record, ranker_for
 from kgjax.training.batches import Batcher, Frozen
-from kgjax.training.extra import ExtraLoss
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
 from kgjax.training.objective import Objective
+from kgjax.training.pretraining import pretrain
 from kgjax.training.refit import REFIT_SHARE, refit_triples
-from kgjax.training.sampling import Sampler, chunk_size
+from kgjax.training.sampling import chunk_size
 from kgjax.training.state import initial_params, initial_state, state_template
 from kgjax.training.validation import Validator
 
@@ -62,7 +67,8 @@ def train(
       names: readable names by label, as a file, a table or a dict.
       extra_losses: added to the main loss.
       **choices: any field of `kgjax.Settings` or `kgjax.Resources`, to override the preset.
-        `loss` can also be a function of the answer's score and the wrong candidates' scores.
+        `loss` can also be a function of the answer's score and the wrong candidates' scores,
+        and `typing` a `kgjax.gates.Gate`.
     """
     chosen, resources = checked_choices(model, choices)
     if resume and out is None:
@@ -89,10 +95,12 @@ def train(
 def checked_choices(
     model: str | Model | None, choices: dict[str, Any]
 ) -> tuple[dict[str, Any], Resources]:
-    """Settings and resources. A user's own model or loss is registered, and goes by its name."""
+    """Settings and resources. A user's own model, gate or loss is registered by its name."""
     name = register(model).name if isinstance(model, Model) else model
     loss = register_loss(choices["loss"]) if callable(choices.get("loss")) else choices.get("loss")
-    return check_choices(choices | {"model": name, "loss": loss})
+    if isinstance(typing := choices.get("typing"), Gate):
+        typing = register_gate(typing).name
+    return check_choices(choices | {"model": name, "loss": loss, "typing": typing})
 
 
 class Training:
@@ -113,19 +121,19 @@ class Training:
     ):
         self._graph, self._record, self.folder = graph, record, folder
         self._resources, self._extra_losses, settings = resources, extra_losses, record.settings
-        self._frozen, seconds = frozen or Frozen(), resources.max_seconds
+        self._frozen, seconds = frozen, resources.max_seconds
         self.stopper = Stopper(seconds and seconds / (1 + REFIT_SHARE * bool(record.absorbed)))
         self._ranker = ranker_for(graph, settings, resources.devices)
         scorer, layout = self._ranker.scorer, self._ranker.layout
         check_memory(scorer, layout, settings)
-        self._chunk = chunk_size(graph.train, settings.batch_size) if scorer.model.grouped else 1
-        self._degrees = np.bincount(graph.train[:, ::2].ravel())
+        largest = scorer.model.largest_group if scorer.model.grouped else 1
+        self._chunk = chunk_size(graph.train, settings.batch_size, largest)
+        self._parts = scorer, layout, settings
         self.batcher = self._batcher_for(graph.train)
-        objective = Objective(scorer, settings, find_loss(settings), extra_losses)
+        objective = Objective(scorer, settings, find_loss(settings), self.batcher.extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
-        parts = scorer, layout, settings
         state = saved.get("state") or initial_state(
-            saved.get("model") or initial or initial_params(*parts), *parts
+            saved.get("model") or initial or self._initial_params(), *self._parts
         )
         self.learner = Learner(objective, self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
@@ -135,6 +143,7 @@ class Training:
         record = self._record
         if record.stage == "fit":
             log.info(record.describe(self._graph, self._ranker.layout.mesh.devices.ravel()))
+            self.pretrain()  # it has no checkpoint, so a signal need not wait for one
         if record.stage in ("fit", "measure"):
             with self._deferring_signals():
                 if record.stage == "fit":
@@ -149,8 +158,16 @@ class Training:
     def _deferring_signals(self) -> contextlib.AbstractContextManager[None]:
         return self.stopper.catching_signals() if self.folder else contextlib.nullcontext()
 
+    def pretrain(self) -> None:
+        """Learns the metagraphs, if that is wanted and still to do."""
+        record = self._record
+        if record.settings.pretrain == "metagraph" and record.pretraining is None:
+            train, deadline = self._graph.train, self.stopper.deadline
+            record.pretraining = pretrain(self.learner, train, self._batcher_for, deadline)
+
     def fit(self, watch: Callable[[Position], None] | None = None) -> None:
-        """The first stage. `watch` takes the place of the progress bar, and may stop it."""
+        """Learns the training triples. `watch` replaces the progress bar, and may stop it."""
+        self.pretrain()
         graph, record, learner = self._graph, self._record, self.learner
         if len(valid := testable(graph, "valid", record.target_relations)):
             learner.validator = Validator(self._ranker, graph, valid, record.settings)
@@ -175,8 +192,7 @@ class Training:
         done = record.fit.step
         epochs_done = done / self.batcher.sampler.steps_per_epoch
         triples, epochs = refit_triples(graph.train, held_out, epochs_done, record.settings.seed)
-        self._degrees = np.bincount(np.concatenate([graph.train, held_out])[:, ::2].ravel())
-        batcher = self._batcher_for(triples)
+        batcher = self._batcher_for(triples, np.concatenate([graph.train, held_out]))
         if not record.has_absorbed:  # the best weights go on with the last optimiser state
             learner.state = learner.state._replace(params=copy(learner.best))
             record.refit.step = done
@@ -211,12 +227,20 @@ class Training:
             self._save()
             raise UserError(f"{error} {self.folder.shown} keeps the best model so far.") from None
 
-    def _batcher_for(self, triples: np.ndarray) -> Batcher:
-        settings, ranker = self._record.settings, self._ranker
-        sampler = Sampler(triples, self._degrees, settings, self._chunk)
-        return Batcher(
-            sampler, ranker.scorer, ranker.layout, settings, self._extra_losses, self._frozen
+    def _batcher_for(self, triples: np.ndarray, facts: np.ndarray | None = None) -> Batcher:
+        """Candidates follow the degrees in `facts`, which are the triples unless they are given."""
+        counts = degrees(triples if facts is None else facts)
+        return Batcher.of(
+            triples, counts, self._chunk, self._parts, self._extra_losses, self._frozen
         )
+
+    def _initial_params(self) -> Params:
+        params, (_, layout, settings) = initial_params(*self._parts), self._parts
+        if settings.typing == "prototype":
+            counts = slot_counts(self._graph, settings.prototypes, settings.seed)
+            slots = params.relations["slots"]
+            slots["offsets"] = layout.place(WHOLE, first_offsets(counts, slots["offsets"].shape))
+        return params
 
     def _weights(self) -> dict[str, Any]:
         """What users of the run get: the model, and the one that was measured if it differs."""

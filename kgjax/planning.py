@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.data import Graph, hold_out, is_among
+from kgjax.data import Graph, hold_out, is_among, relation_ids
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.runs.record import Record
 from kgjax.sharding.collectives import highest_of_hosts
-from kgjax.trained import relation_ids
 from kgjax.training.presets import GraphStatistics, settings_for
 
 _HELD_SPLITS = ("valid", "test")

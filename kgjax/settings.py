@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import math
 import numbers
 from collections.abc import Callable, Mapping
@@ -13,6 +14,9 @@ MODEL_NAMES = (
     *("complex", "distmult", "rescal", "analogy", "simple", "tucker", "hole", "quate"),
     *("transe", "transe_l1", "transh", "transr", "transd", "rotate", "toruse", "conve", "parame"),
 )
+TYPING_NAMES = ("none", "separate", "autoeter", "cooccurrence", "prototype")
+OTHER_RELATIONS = "*"
+_MOST_PROTOTYPES = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +52,29 @@ FILTERS = one_of("all", "train", "none")
 NAME = Rule(str, "a name")
 
 
+def prototype_counts(text: str) -> dict[str, tuple[int, int]]:
+    """Head and tail counts by relation, from `--prototypes`. 0 stands for auto."""
+
+    def count(value: Any) -> int:
+        if value == "auto" or (type(value) is int and 1 <= value <= _MOST_PROTOTYPES):
+            return 0 if value == "auto" else value
+        raise ValueError
+
+    def pair(value: Any) -> tuple[int, int]:
+        head, tail = value if isinstance(value, list) else (value, value)
+        return count(head), count(tail)
+
+    try:
+        given = text if text == "auto" else json.loads(text)
+        by_relation = given if isinstance(given, dict) else {OTHER_RELATIONS: given}
+        return {name: pair(it) for name, it in ({OTHER_RELATIONS: "auto"} | by_relation).items()}
+    except ValueError:
+        raise UserError(
+            f"--prototypes must be auto, a count from 1 to {_MOST_PROTOTYPES}, [HEAD, TAIL], "
+            f'or those by relation, as in {{"lives in": [2, 3], "*": 4}}; not {text!r}.'
+        ) from None
+
+
 def _setting(rule: Rule, text: str, default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"rule": rule, "help": text})
 
@@ -57,9 +84,13 @@ class Settings:
     """What decides the learnt weights. A preset fills in those that have no default."""
 
     model: str = _setting(NAME, f"The score function: {', '.join(MODEL_NAMES)}.", "complex")
+    typing: str = _setting(NAME, f"Learns types too: {', '.join(TYPING_NAMES)}.", "none")
+    pretrain: str = _setting(
+        one_of("none", "metagraph"), "Learns clusters of like entities first.", "none"
+    )
     preset: str = _setting(
-        one_of("quick", "default", "best"),
-        "How much time to spend. Derives the other settings from the graph.",
+        one_of("quick", "default", "best", "paper"),
+        "How much time to spend, or the source paper's recipe. Derives the other settings.",
         "default",
     )
     seed: int = _setting(WHOLE, "Decides the hold-out, the first weights and the batches.", 0)
@@ -76,6 +107,7 @@ class Settings:
     loss: str = _setting(NAME, "softmax, margin, logistic or self_adversarial.", "softmax")
     margin: float = _setting(WEIGHT, "The margin loss's margin; the logistic losses' offset.")
     temperature: float = _setting(POSITIVE, "Sharpens the self-adversarial weights.", 1.0)
+    sharpness: float = _setting(POSITIVE, "Multiplies every score: the thesis's theta.", 1.0)
     regulariser: str = _setting(one_of("n3", "l2", "dura"), "The penalty on a batch's rows.")
     penalty: float = _setting(WEIGHT, "The regulariser's weight.")
     relation_weight: float = _setting(WEIGHT, "The weight of predicting a triple's relation.")
@@ -83,6 +115,7 @@ class Settings:
     optimiser: str = _setting(one_of("adagrad", "adam"), "For the entity and relation tables.")
     learning_rate: float = _setting(POSITIVE, "For the entity and relation tables.")
     network_learning_rate: float = _setting(POSITIVE, "Adam's rate for a model's network.")
+    relation_rate: float = _setting(POSITIVE, "The relation table's rate, as a multiple.", 1.0)
     mixing_rate: float = _setting(
         POSITIVE, "A relation matrix's rate off its diagonal, as a share of the rate on it.", 1.0
     )
@@ -104,6 +137,34 @@ class Settings:
     refit: bool = _setting(
         SWITCH, "Learns the held-out facts after measuring; on for those that kgjax held out."
     )
+    prototypes: str = _setting(
+        Rule(str, "text", lambda text: bool(prototype_counts(text))),
+        'For each slot: auto, K, [HEAD, TAIL], or by relation, as {"lives in": [2, 3], "*": 4}.',
+        "auto",
+    )
+    prototype_gate: str = _setting(
+        one_of("nearness", "max_softmax"), "From the prototypes' matches to a gate.", "nearness"
+    )
+    composition: str = _setting(
+        one_of("log", "product", "sum", "sigmoids"), "How type gates join the score.", "log"
+    )
+    gate_scale: float = _setting(
+        Rule(float, "a number other than 0", lambda x: 0 < abs(x) < math.inf),
+        "Multiplies a gate's logit: the thesis's alpha.",
+        1.0,
+    )
+    calibration_weight: float = _setting(WEIGHT, "The weight of the typing's own loss.", 0.0)
+    calibration_every: int = _setting(COUNT, "That loss is used in one epoch of this many.", 1)
+    cooccurrence_cap: float = _setting(POSITIVE, "Higher co-occurrences weigh no more.", 250.0)
+    cluster_share: float = _setting(SHARE, "A metagraph's clusters, as a share of entities.", 0.7)
+    pretrain_epochs: float = _setting(POSITIVE, "Passes over each metagraph.", 200.0)
+    levels: int = _setting(COUNT, "Metagraphs, each of the one before.", 1)
+    overlap: float = _setting(SHARE, "An entity's share in clusters other than its own.", 0.0)
+
+    @property
+    def title(self) -> str:
+        typing = f" with {self.typing} typing" * (self.typing != "none")
+        return f"{self.model} of width {self.dim}{typing}"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -133,6 +194,8 @@ def check_choices(choices: Mapping[str, Any]) -> tuple[dict[str, Any], Resources
             raise UserError(
                 f"Unknown setting {name!r}. {f'Did you mean {near[0]}?' if near else advice}"
             )
+        if name == "prototypes" and isinstance(value, numbers.Integral | list | tuple | dict):
+            value = json.dumps(value, ensure_ascii=False, default=int)
         if value is not None:
             checked[name] = FIELDS[name].metadata["rule"].check(name, value)
     names = [field.name for field in dataclasses.fields(Resources) if field.name in checked]

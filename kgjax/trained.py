@@ -1,19 +1,19 @@
 """The model that users hold."""
 
-import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, ReadOptions, Table, read_names, read_triples, write_table
+from kgjax.data import Graph, ReadOptions, Table, named, read_triples, relation_ids, write_table
 from kgjax.data.notes import log
 from kgjax.errors import UserError
-from kgjax.inference import embeddings, evaluation, prediction
+from kgjax.gates.registry import scorer_for
+from kgjax.inference import embeddings, evaluation, prediction, similarity
 from kgjax.inference.predictor import Predictor
 from kgjax.inference.summary import Metrics
 from kgjax.ranking.ranker import Ranker
@@ -21,8 +21,7 @@ from kgjax.runs import checkpoints
 from kgjax.runs.folder import RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
-from kgjax.scores.registry import find_model
-from kgjax.scores.scorer import Params, Scorer
+from kgjax.scores.scorer import Params
 from kgjax.settings import COUNT, Settings, one_of
 from kgjax.sharding.layout import Layout, find_mesh
 
@@ -30,28 +29,8 @@ Path = str | os.PathLike[str]
 
 
 def ranker_for(graph: Graph, settings: Settings, devices: int | None) -> Ranker:
-    model = find_model(settings.model)
-    scorer = Scorer(model, settings.dim, len(graph.relations), settings.reciprocal)
+    scorer = scorer_for(settings, len(graph.relations))
     return Ranker(scorer, Layout(find_mesh(devices), len(graph.entities)))
-
-
-def named(graph: Graph, names: Any) -> Graph:
-    """The graph with readable names from a file, a table or a dict, if there is one."""
-    if names is None:
-        return graph
-    found = read_names(names)
-    entities, relations = graph.entities.with_names(found), graph.relations.with_names(found)
-    if not (entities.has_names or relations.has_names):
-        raise UserError("--names has no label of this graph. Give rows of label, then name.")
-    return dataclasses.replace(graph, entities=entities, relations=relations)
-
-
-def relation_ids(graph: Graph, labels: Any) -> list[int]:
-    """From None, one label, or any collection of them."""
-    if labels is None:
-        return []
-    many = isinstance(labels, Iterable) and not isinstance(labels, str)
-    return sorted({graph.relations.id(label) for label in (labels if many else [labels])})
 
 
 class TrainedModel:
@@ -78,7 +57,7 @@ class TrainedModel:
         self._ranker, self._measured_params = ranker, measured
 
     def __repr__(self) -> str:
-        title = f"{self.settings.model} of width {self.settings.dim} on {self.graph}"
+        title = f"{self.settings.title} on {self.graph}"
         return "\n".join([title, *(metrics.headline() for metrics in self.metrics.values())])
 
     @property
@@ -169,10 +148,21 @@ class TrainedModel:
         by: str = "embedding",
         candidates: Any = None,
     ) -> Table:
-        """The entities nearest to this one, by the cosine of their vectors."""
-        one_of("embedding").check("by", by)
+        """The entities nearest to this one.
+
+        `by` is `embedding`, for the cosine of their vectors, or `affinity`, for the known facts
+        that they share (Chung and Whang 2021).
+        """
+        nearest = similarity.MEASURES[one_of(*similarity.MEASURES).check("by", by)]
         allowed = self._final.candidate_ids(candidates)
-        return Table(embeddings.similar(self._final, entity, top, allowed))
+        return Table(similarity.similar(self._final, nearest, entity, top, allowed))
+
+    def types(self, relation: str | Sequence[str] | None = None, *, top: int = 5) -> Table:
+        """Each slot's prototypes, with the share of its facts and the entities that each has."""
+        from kgjax.inference.types import prototype_table  # other commands are spared SciPy
+
+        relations = relation_ids(self.graph, relation)
+        return Table(prototype_table(self._final, relations, COUNT.check("top", top)))
 
     def embeddings(self, kind: str = "entity") -> tuple[list[str], np.ndarray]:
         """The labels of `entity`, `relation` or `inverse_relation` rows, and their matrix."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from kgjax.data import Graph, load_graph, replacing
+from kgjax.data import Graph, load_graph, named, replacing
 from kgjax.data.notes import import_extra, log
 from kgjax.errors import UserError
 from kgjax.loop.loop import Diverged, Position
@@ -17,7 +17,7 @@ from kgjax.runs.record import Record
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.settings import COUNT, Resources, Settings
-from kgjax.trained import Path, TrainedModel, named
+from kgjax.trained import Path, TrainedModel
 
 FLAGFILE = "best.flags"
 _DEFAULT_SECONDS = 600.0

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -70,10 +70,16 @@ def train(data: str, *flags: str, **environment: Any) -> Row:
 def print_table(rows: Iterable[Row]) -> None:
     """Markdown, a row as soon as it is measured."""
     logging.getLogger("absl").setLevel(logging.WARNING)  # Orbax reports every save at length
+    print()
+    for line in markdown(rows):
+        print(line, flush=True)
+
+
+def markdown(rows: Iterable[Row]) -> Iterator[str]:
     for number, row in enumerate(rows):
         if number == 0:
-            print(f"\n| {' | '.join(row)} |\n|{'---|' * len(row)}")
-        print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+            yield f"| {' | '.join(row)} |\n|{'---|' * len(row)}"
+        yield f"| {' | '.join(map(_cell, row.values()))} |"
 
 
 def _cell(value: Any) -> str:

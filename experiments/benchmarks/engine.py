@@ -11,10 +11,13 @@ import kgjax
 from experiments.benchmarks.common import median_seconds
 from kgjax.pipeline import Training
 from kgjax.planning import plan_run
+from kgjax.settings import check_choices
 
 
 def training_of(graph: kgjax.Graph, devices: int = 1, **chosen: Any) -> Training:
-    return Training(*plan_run(graph, chosen, None), kgjax.Resources(devices=devices))
+    return Training(
+        *plan_run(graph, check_choices(chosen)[0], None), kgjax.Resources(devices=devices)
+    )
 
 
 def step_seconds(training: Training) -> float:

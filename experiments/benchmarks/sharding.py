@@ -10,6 +10,7 @@ from absl import app, flags
 
 import kgjax
 from experiments.benchmarks.common import Row, graph_path, print_table, train
+from kgjax.data import degrees
 from kgjax.losses import softmax
 from kgjax.planning import plan_run
 from kgjax.scores import MODELS
@@ -17,7 +18,6 @@ from kgjax.scores.scorer import Scorer
 from kgjax.sharding.layout import Layout, find_mesh
 from kgjax.training.batches import BATCH_SPECS, Batcher
 from kgjax.training.objective import Objective
-from kgjax.training.sampling import Sampler
 from kgjax.training.state import state_template
 from kgjax.training.step import compile_steps
 
@@ -35,11 +35,11 @@ def _programs(data: str) -> Iterator[Row]:
     graph, record = plan_run(kgjax.load_graph(data), {}, None)
     settings = record.settings
     scorer = Scorer(MODELS["complex"], settings.dim, len(graph.relations))
-    sampler = Sampler(graph.train, np.bincount(graph.train[:, ::2].ravel()), settings, 1)
     for entities in (len(graph.entities), 10_000_000):
         for shards in (1, 2, 4, 8):
             layout = Layout(find_mesh(shards), entities)
-            batches = Batcher(sampler, scorer, layout, settings).batches(0, 1, 1)
+            batcher = Batcher.of(graph.train, degrees(graph.train), 1, (scorer, layout, settings))
+            batches = batcher.batches(0, 1, 1)
             inputs = state_template(scorer, layout, settings), layout.template(BATCH_SPECS, batches)
             steps = compile_steps(Objective(scorer, settings, softmax), layout)
             compiled = steps.lower(*inputs, np.int32(1)).compile()

@@ -121,9 +121,8 @@ def tune(given: Flags) -> None:
 def evaluate(given: Flags) -> None:
     """Measures a run by filtered ranking, in both directions."""
     names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks"
-    metrics = _model(given).evaluate(
-        candidates=_candidates(given), **values(given, "data", *names, *READING)
-    )
+    options = values(given, "data", *names, *READING) | {"candidates": _candidates(given)}
+    metrics = _model(given).evaluate(**options)
     output.summary(metrics, repr(metrics), given.json)
 
 
@@ -142,10 +141,8 @@ def evaluate(given: Flags) -> None:
 def predict(given: Flags) -> None:
     """Lists the best new answers to a query or a file of them, by log-probability."""
     names = "head", "relation", "tail", "queries", "top", "keep_known"
-    parts = _model(given).predict_in_parts(
-        candidates=_candidates(given), **values(given, *names, *READING)
-    )
-    output.rows(parts, given.json, given.out)
+    options = values(given, *names, *READING) | {"candidates": _candidates(given)}
+    output.rows(_model(given).predict_in_parts(**options), given.json, given.out)
 
 
 @command(flags.run, flag("data", str, "The triples to score."), _TO_FILE, flags.reading)
@@ -159,7 +156,7 @@ def score(given: Flags) -> None:
 @command(
     flags.run,
     flag("entity", str, "The entity to find neighbours of."),
-    flag("by", str, "What nearness means: embedding.", "embedding"),
+    flag("by", str, "What nearness means: embedding, or affinity for shared facts.", "embedding"),
     _TOP,
     flags.candidates,
     _TO_FILE,
@@ -167,9 +164,19 @@ def score(given: Flags) -> None:
 def similar(given: Flags) -> None:
     """Lists the entities nearest to one."""
     require(given, "entity")
-    found = _model(given).similar(
-        given.entity, top=given.top, by=given.by, candidates=_candidates(given)
-    )
+    options = values(given, "entity", "top", "by") | {"candidates": _candidates(given)}
+    output.rows([_model(given).similar(**options).to_arrow()], given.json, given.out)
+
+
+@command(
+    flags.run,
+    flag("relation", list, "Lists only this relation's slots."),
+    flag("top", int, "How many typical entities for each prototype.", 5),
+    _TO_FILE,
+)
+def types(given: Flags) -> None:
+    """Lists the prototypes at each end of each relation, with their typical entities."""
+    found = _model(given).types(given.relation, top=given.top)
     output.rows([found.to_arrow()], given.json, given.out)
 
 

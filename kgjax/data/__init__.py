@@ -2,8 +2,9 @@
 
 from kgjax.data.arrays import as_strings, from_numpy, strings, to_numpy
 from kgjax.data.datasets import DATA_SETS
-from kgjax.data.graph import Graph, distinct, is_among
+from kgjax.data.graph import Graph, both_directions, degrees, distinct, is_among, query_keys
 from kgjax.data.inputs import read_labels, read_names, read_triples
+from kgjax.data.labels import named, relation_ids
 from kgjax.data.loading import load_graph
 from kgjax.data.locations import cache_folder, example_path
 from kgjax.data.reader import ReadOptions
@@ -19,16 +20,21 @@ __all__ = [
     "Table",
     "Vocabulary",
     "as_strings",
+    "both_directions",
     "cache_folder",
+    "degrees",
     "distinct",
     "example_path",
     "from_numpy",
     "hold_out",
     "is_among",
     "load_graph",
+    "named",
+    "query_keys",
     "read_labels",
     "read_names",
     "read_triples",
+    "relation_ids",
     "replacing",
     "strings",
     "to_numpy",

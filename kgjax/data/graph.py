@@ -105,6 +105,21 @@ class Graph:
         return dict(zip(labels, counts[order].tolist(), strict=True))
 
 
+def degrees(triples: np.ndarray, entities: int = 0) -> np.ndarray:
+    """How many ends of these triples each entity is, for at least this many `entities`."""
+    return np.bincount(triples[:, ::2].ravel(), minlength=entities)
+
+
+def both_directions(triples: np.ndarray, relations: int) -> np.ndarray:
+    """Queries (head, directed relation, answer): first every tail query, then every head query."""
+    return np.concatenate([triples, triples[:, ::-1] + np.array([0, relations, 0], triples.dtype)])
+
+
+def query_keys(queries: np.ndarray) -> np.ndarray:
+    """One number for each (head, directed relation)."""
+    return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
+
+
 def distinct(triples: np.ndarray) -> np.ndarray:
     """The first occurrence of each triple, in order."""
     keys = _keys(triples)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kgjax.data.arrays import strings, to_numpy
-from kgjax.data.graph import Graph
+from kgjax.data.graph import Graph, degrees
 from kgjax.data.notes import counted, listed, log
 from kgjax.data.vocabulary import Vocabulary
 
@@ -46,7 +46,7 @@ def _first_row_stands_alone(triples: np.ndarray) -> bool:
         return False
     if triples[:, 1].any():
         return bool(triples[1:, 1].all())
-    mentions = np.bincount(triples[:, ::2].ravel())
+    mentions = degrees(triples)
     return bool((mentions[triples[1:, ::2]].max(axis=1) > 1).all())
 
 

@@ -1,6 +1,5 @@
-"""The learnt vectors themselves: nearest neighbours, and files for other tools."""
+"""The learnt vectors themselves, as arrays and as files for other tools."""
 
-import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -12,45 +11,11 @@ import pyarrow as pa
 from kgjax.data import Vocabulary, from_numpy, replacing, write_table
 from kgjax.errors import UserError
 from kgjax.inference.predictor import Predictor
-from kgjax.ranking.ranker import Ranker
-from kgjax.scores.comparisons import unit
-from kgjax.scores.model import Model, Row
-from kgjax.scores.scorer import Scorer
-from kgjax.settings import COUNT, one_of
+from kgjax.settings import one_of
 from kgjax.sharding.collectives import on_host
-from kgjax.sharding.layout import Layout
 
 _FORMATS = (".npz", ".parquet", ".tsv")
 _MOST_LABEL_BYTES = 2e9
-
-
-@functools.lru_cache(maxsize=8)
-def _cosine_ranker(scorer: Scorer, layout: Layout) -> Ranker:
-    """Cosine similarity is one more model, so it shares the sweep."""
-
-    def direction(row: Row) -> jax.Array:
-        return unit(scorer.model.embedding(row))
-
-    cosine = Model("cosine", lambda head, _: direction(head), candidate=direction)
-    return Ranker(Scorer(cosine, scorer.dim, scorer.relations), layout)
-
-
-def similar(predictor: Predictor, entity: str, top: int, candidates: np.ndarray | None) -> pa.Table:
-    """The entities whose vectors have the highest cosine with this one's."""
-    query = np.array([[predictor.learnt_id("head", entity), 0, 0]], np.int32)
-    exclusions = predictor.exclusions(
-        query, query[:0], candidates=predictor.answerable(candidates), loopless=np.ones(1, bool)
-    )
-    ranker = _cosine_ranker(predictor.ranker.scorer, predictor.ranker.layout)
-    best = ranker.best(predictor.params, query, exclusions, COUNT.check("top", top))
-    found = best.scores[0] > -np.inf
-    ids = best.entities[0, found]
-    columns = {
-        "rank": from_numpy(np.arange(len(ids)) + 1),
-        "entity": predictor.graph.entities.take(ids),
-        "score": from_numpy(best.scores[0, found].clip(-1, 1)),
-    }
-    return predictor.with_names(columns, entity=ids)
 
 
 def _kinds(predictor: Predictor) -> list[str]:

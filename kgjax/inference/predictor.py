@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, from_numpy, read_labels
+from kgjax.data import Graph, both_directions, from_numpy, read_labels
 from kgjax.data.notes import counted, listed, log
 from kgjax.errors import UserError
-from kgjax.ranking.exclusions import Exclusions, KnownAnswers, both_directions
+from kgjax.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.ranking.ranker import Ranker
 from kgjax.scores.scorer import Params
 

@@ -8,12 +8,8 @@ import dataclasses
 
 import numpy as np
 
+from kgjax.data import both_directions, query_keys
 from kgjax.sharding.layout import Layout
-
-
-def both_directions(triples: np.ndarray, relations: int) -> np.ndarray:
-    """Queries (head, directed relation, answer): first every tail query, then every head query."""
-    return np.concatenate([triples, triples[:, ::-1] + np.array([0, relations, 0], triples.dtype)])
 
 
 class KnownAnswers:
@@ -35,11 +31,6 @@ class KnownAnswers:
         counts = np.searchsorted(self._keys, keys, side="right") - starts
         places = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
         return np.repeat(np.arange(len(keys)), counts), self._answers[places]
-
-
-def query_keys(queries: np.ndarray) -> np.ndarray:
-    """One number for each (head, directed relation)."""
-    return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
 
 
 @dataclasses.dataclass(frozen=True)

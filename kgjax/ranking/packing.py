@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.ranking.exclusions import query_keys
+from kgjax.data import query_keys
 from kgjax.scores.groups import group_by_relation, pad_groups
 
 # More would fill a chunk's targets with a few hubs, and leave its queries unused.

@@ -105,8 +105,7 @@ def _keep_best(scores: Array, entities: Array, k: int) -> tuple[Array, Array]:
 
 def _prepare(scorer: Scorer, params: Params, chunk: Chunk) -> tuple[Any, Row, Callable[..., Array]]:
     """The chunk's queries, its relation rows, and a function that scores a block of rows."""
-    rows = take(params.relations, chunk.relations % scorer.relation_rows)
-    relations = scorer.directed(rows, chunk.relations >= scorer.relations)
+    relations = scorer.directed_rows(params.relations, chunk.relations)
     queries, _ = scorer.queries(params, collectives.gather(params.entities, chunk.heads), relations)
     return queries, relations, lambda b: scorer.against_all(queries, relations, b, exact_product)
 

@@ -19,6 +19,7 @@ class Record:
       held_out: the splits that kgjax carved from the training triples.
       absorbed: the splits that are learnt after measuring.
       stage: what comes next: fit, measure or refit; or else finished or diverged.
+      pretraining: each metagraph's size and time, coarsest first; None until they are learnt.
       metrics: by split, as measured before absorbing.
     """
 
@@ -29,6 +30,7 @@ class Record:
     absorbed: list[str]
     extra_losses: int = 0
     stage: str = "fit"
+    pretraining: list[dict[str, Any]] | None = None
     fit: Position = dataclasses.field(default_factory=Position)
     refit: Position = dataclasses.field(default_factory=Position)
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -49,8 +51,8 @@ class Record:
             f"{len(getattr(graph, split)):,} {split}" for split in self.held_out
         )
         return (
-            f"{'Resuming' if self.fit.step else 'Training'} {self.settings.model} of width "
-            f"{self.settings.dim} on {len(graph.train):,} triples, {len(graph.entities):,} "
+            f"{'Resuming' if self.fit.step else 'Training'} {self.settings.title} "
+            f"on {len(graph.train):,} triples, {len(graph.entities):,} "
             f"entities and {counted(len(graph.relations), 'relation')}, with "
             f"{counted(len(devices), f'{devices[0].platform} device')}."
             + f" Held out {held_out} triples." * bool(held_out)

@@ -22,11 +22,13 @@ class Comparison:
       pair: the definition, from one query and one candidate to a scalar.
       matrix: B queries against C candidates, [B, C], given the matrix product to use.
       cost: its time in matrix products of the same size, which presets budget by.
+      distance: whether it is a negated distance, and so never above 0.
     """
 
     pair: Callable[[Any, Any], Array]
     matrix: Callable[[Any, Any, Product], Array]
     cost: float = 1.0
+    distance: bool = False
 
     def __call__(self, query: Any, candidate: Any) -> Array:
         return self.pair(query, candidate)
@@ -98,6 +100,7 @@ torus = Comparison(
     lambda q, c: dot(q, c) / 2 - q.size / 4,
     lambda q, c, product: product(q / 2, c) - q.shape[1] / 4,
     cost=2,
+    distance=True,
 )
 
 #: -|q - c|
@@ -105,10 +108,11 @@ l2 = Comparison(
     lambda q, c: -root(squared_norm(q - c)),
     lambda q, c, product: -root(_squared_distances(q, c, product)),
     cost=1.5,
+    distance=True,
 )
 
 #: -|q - (c - <c, n> n)|, for a query (q, n) with a unit normal n
-hyperplane_l2 = Comparison(_hyperplane_pair, _hyperplane_matrix, cost=2.5)
+hyperplane_l2 = Comparison(_hyperplane_pair, _hyperplane_matrix, cost=2.5, distance=True)
 
 #: -|q - (c + s w)|, for a query (q, w) and a candidate (c, s)
-sheared_l2 = Comparison(_sheared_pair, _sheared_matrix, cost=3)
+sheared_l2 = Comparison(_sheared_pair, _sheared_matrix, cost=3, distance=True)

@@ -68,7 +68,10 @@ def summed_moduli(parts: int, cost: float) -> Comparison:
 
     distances.defvjp(lambda left, right: (distances(left, right), (left, right)), backward)
     return Comparison(
-        lambda q, c: -jnp.sum(modulus(split(q - c))), lambda q, c, _: -distances(q, c), cost
+        lambda q, c: -jnp.sum(modulus(split(q - c))),
+        lambda q, c, _: -distances(q, c),
+        cost,
+        distance=True,
     )
 
 

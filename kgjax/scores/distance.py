@@ -17,8 +17,17 @@ def transe(head: Array, relation: Array) -> Array:
 def transh(head: Array, relation: dict[str, Array]) -> tuple[Array, Array]:
     """TransH (Wang et al. 2014): h on the relation's hyperplane, plus r; and the unit normal."""
     chex.assert_equal_shape([head, relation["shift"], relation["normal"]])
-    normal = unit(relation["normal"])
-    return head - jnp.sum(head * normal) * normal + relation["shift"], normal
+    return transh_projection(head, relation) + relation["shift"], unit(relation["normal"])
+
+
+def transh_projection(entity: Array, relation: dict[str, Array]) -> Array:
+    """An entity on the relation's hyperplane."""
+    return on_hyperplane(entity, relation["normal"])
+
+
+def on_hyperplane(vector: Array, normal: Array) -> Array:
+    """x - <x, n> n, where n is the normal at unit length."""
+    return vector - jnp.sum(vector * unit(normal)) * unit(normal)
 
 
 def shift_back(relation: dict[str, Array]) -> dict[str, Array]:
@@ -38,8 +47,13 @@ def transr_projection(entity: Array, relation: dict[str, Array]) -> Array:
 
 def transd(head: dict[str, Array], relation: dict[str, Array]) -> tuple[Array, Array]:
     """TransD (Ji et al. 2015): h + <h_p, h> r_p + r; and the direction r_p."""
-    vector, amount = transd_entity(head)
-    return vector + amount * relation["direction"] + relation["shift"], relation["direction"]
+    moved = transd_projection(transd_entity(head), relation)
+    return moved + relation["shift"], relation["direction"]
+
+
+def transd_projection(entity: tuple[Array, Array], relation: dict[str, Array]) -> Array:
+    """A prepared entity, moved along the relation's direction."""
+    return entity[0] + entity[1] * relation["direction"]
 
 
 def transd_entity(entity: dict[str, Array]) -> tuple[Array, Array]:

@@ -26,6 +26,11 @@ def unit_normal(rng: np.random.Generator, shape: tuple[int, ...], scale: float) 
     return normal(rng, shape, 1)
 
 
+def angles(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    """Uniform on the circle, in radians."""
+    return rng.uniform(-np.pi, np.pi, shape).astype(np.float32)
+
+
 def zeros(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
     """Zeros."""
     return np.zeros(shape, np.float32)
@@ -87,6 +92,10 @@ class Recipe:
     query_cost: float = 0.0
 
 
+def _largest(arrays: Any) -> Array:
+    return max(jax.tree.leaves(arrays), key=np.size).ravel()
+
+
 def _unchanged(row: Row) -> Row:
     return row
 
@@ -105,6 +114,8 @@ class Model:
       entity, relation: from the width to a row's `Field`, or dict of them.
       candidate: prepares an entity's row for comparison.
       project: moves a prepared candidate by the relation. Needs `grouped`.
+      view: a prepared candidate as the relation sees it, where the comparison does the projecting.
+        Type gates use it; it must be linear in the candidate.
       invert: the relation row r' with score(h, r, t) = score(t, r', h), for training without
         reciprocal relations.
       relation_query: from a head and a tail to what relation rows are compared with, for
@@ -112,9 +123,11 @@ class Model:
       network: from the width to a Flax Linen module, called as `module(heads, relations, noise)`
         on heads [G, K, ...] and relations [G, ...]. `noise` is None outside training.
       grouped: asks for batches made of same-relation chunks, when a relation holds a matrix.
+      largest_group: the most triples in such a chunk.
       parts: real numbers per coordinate (2 if complex); the width must be a multiple.
       width_step: anything else that the width must be a multiple of.
       recipe: what the presets make of it.
+      gating: set by `kgjax.gates.gated`: type gates, and how they join the score.
     """
 
     name: str
@@ -124,13 +137,16 @@ class Model:
     relation: Callable[[int], Any] = vector
     candidate: Callable[[Row], Any] = _unchanged
     project: Callable[[Any, Row], Any] | None = None
+    view: Callable[[Any, Row], Array] | None = None
     invert: Callable[[Row], Row] | None = None
     relation_query: Callable[[Row, Row], Any] | None = None
     network: Callable[[int], Any] | None = None
     grouped: bool = False
+    largest_group: int = 64
     parts: int = 1
     width_step: int = 1
     recipe: Recipe = dataclasses.field(default_factory=Recipe)
+    gating: Any = None
 
     @property
     def width_multiple(self) -> int:
@@ -138,7 +154,12 @@ class Model:
 
     def embedding(self, entity: Row) -> Array:
         """The vector that `similar` compares: the largest array of the prepared candidate."""
-        return max(jax.tree.leaves(self.candidate(entity)), key=np.size).ravel()
+        return _largest(self.candidate(entity))
+
+    def seen_by(self, candidate: Any, relation: Row) -> Array:
+        """A prepared candidate's vector, projected if the model projects."""
+        move = self.view or self.project
+        return _largest(move(candidate, relation) if move else candidate)
 
     def target(self, tail: Row, relation: Row) -> Any:
         """The tail as the comparison sees it."""
@@ -147,4 +168,7 @@ class Model:
 
     def __call__(self, head: Row, relation: Row, tail: Row) -> Array:
         """The score of one triple."""
-        return self.compare(self.query(head, relation), self.target(tail, relation))
+        score = self.compare(self.query(head, relation), self.target(tail, relation))
+        if gating := self.gating:
+            return gating.compose(score, gating.head(head, relation), gating.logit(tail, relation))
+        return score

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from kgjax.errors import UserError
 from kgjax.scores import bilinear, comparisons, coordinatewise, distance
-from kgjax.scores.model import Field, Model, Recipe, identity, unit_normal, vector, zeros
+from kgjax.scores.model import Field, Model, Recipe, angles, identity, unit_normal, vector, zeros
 from kgjax.settings import MODEL_NAMES
 
 MODELS: dict[str, Model] = {}
@@ -123,6 +123,7 @@ _DISTANCE = (
         distance.transh,
         comparisons.hyperplane_l2,
         relation=lambda dim: {"shift": vector(dim), "normal": Field((dim,), penalised=False)},
+        view=distance.transh_projection,
         invert=distance.shift_back,
         recipe=_MOVING,
     ),
@@ -146,6 +147,7 @@ _DISTANCE = (
         entity=lambda dim: {"vector": vector(dim), "weights": vector(dim)},
         relation=lambda dim: {"shift": vector(dim), "direction": vector(dim)},
         candidate=distance.transd_entity,
+        view=distance.transd_projection,
         invert=distance.shift_back,
         recipe=_MOVING,
     ),
@@ -153,10 +155,10 @@ _DISTANCE = (
         "rotate",
         distance.rotate,
         coordinatewise.complex_l1,
-        relation=lambda dim: Field((dim // 2,), zeros, penalised=False, rate=4),
+        relation=lambda dim: Field((dim // 2,), angles, penalised=False, rate=4),
         invert=jnp.negative,
         parts=2,
-        recipe=replace(_SUMMING, learning_rate=0.1, penalty=1),
+        recipe=replace(_SUMMING, learning_rate=0.1, sparse_rate=2, penalty=0.4, penalty_power=0.5),
     ),
     Model(
         "toruse",

@@ -32,6 +32,13 @@ class Params(NamedTuple):
 PARAM_SPECS = Params(SPLIT, WHOLE, WHOLE, WHOLE)
 
 
+class Queries(NamedTuple):
+    """[G, K] of what the comparison takes, and of the heads' type gates if the model has any."""
+
+    values: Any
+    gates: Any
+
+
 def take(rows: Row, places: Any) -> Row:
     """Indexes every array of a table. The places must be in range."""
     return jax.tree.map(
@@ -48,13 +55,15 @@ def flatten_groups(values: Any) -> Any:
 class Scorer:
     """A model at one width, for a graph with R `relations`.
 
-    Directed relation ids run to 2 R: id R + r asks for the heads of relation r.
+    Directed relation ids run to 2 R: id R + r asks for the heads of relation r. Every score
+    is multiplied by `sharpness`.
     """
 
     model: Model
     dim: int
     relations: int
     reciprocal: bool = True
+    sharpness: float = 1.0
 
     @property
     def relation_rows(self) -> int:
@@ -77,11 +86,16 @@ class Scorer:
 
         return jax.vmap(orient)(rows, backward)
 
+    def directed_rows(self, table: Row, ids: Any) -> Row:
+        """The rows that answer these directed relations."""
+        return self.directed(take(table, ids % self.relation_rows), ids >= self.relations)
+
     def queries(
         self, params: Params, heads: Row, relations: Row, noise: Noise | None = None
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Queries, Any]:
         """Queries [G, K] from heads [G, K] and relations [G], and the network's new state."""
-        statistics = params.statistics
+        statistics, gating = params.statistics, self.model.gating
+        gates = gating and _each(gating.head)(heads, relations)
         if self.model.network:
             heads, statistics = self.model.network(self.dim).apply(
                 {"params": params.weights, **statistics},
@@ -90,15 +104,28 @@ class Scorer:
                 noise,
                 mutable=list(statistics),
             )
-        return jax.vmap(jax.vmap(self.model.query, (0, None)))(heads, relations), statistics
+        return Queries(_each(self.model.query)(heads, relations), gates), statistics
 
-    def against_own(self, queries: Any, relations: Row, tails: Row) -> Array:
+    def against_own(self, queries: Queries, relations: Row, tails: Row) -> Array:
         """Scores [G * K] of each query with its own tail."""
-        targets = jax.vmap(jax.vmap(self.model.target, (0, None)))(tails, relations)
-        return jax.vmap(self.model.compare)(*flatten_groups((queries, targets)))
+        targets = _each(self.model.target)(tails, relations)
+        scores = jax.vmap(self.model.compare)(*flatten_groups((queries.values, targets)))
+        if gating := self.model.gating:
+            gates = flatten_groups((queries.gates, _each(gating.logit)(tails, relations)))
+            scores = gating.compose(scores, *gates)
+        return self.sharpness * scores
 
-    def against_all(self, queries: Any, relations: Row, rows: Row, product: Product) -> Array:
+    def against_all(self, queries: Queries, relations: Row, rows: Row, product: Product) -> Array:
         """Scores [G * K, C] of every query with every candidate row."""
+        scores = self._compare_all(queries.values, relations, rows, product)
+        if gating := self.model.gating:
+            heads, tails = queries.gates[..., None], gating.tails(rows, relations, product)[:, None]
+            scores = flatten_groups(
+                gating.compose(scores.reshape(*heads.shape[:2], -1), heads, tails)
+            )
+        return self.sharpness * scores
+
+    def _compare_all(self, queries: Any, relations: Row, rows: Row, product: Product) -> Array:
         model, candidates = self.model, jax.vmap(self.model.candidate)(rows)
         if model.project is None:
             return model.compare.matrix(flatten_groups(queries), candidates, product)
@@ -135,6 +162,11 @@ class Scorer:
             *jax.eval_shape(self.initial_network, 0),
         )
         return layout.template(PARAM_SPECS, shapes)
+
+
+def _each(function: Any) -> Any:
+    """Maps a function of an entity and a relation over entities [G, K] and relations [G]."""
+    return jax.vmap(jax.vmap(function, (0, None)))
 
 
 def _zero_rows(fields: Any, batch: tuple[int, ...]) -> Row:

@@ -12,11 +12,12 @@ import jax
 import numpy as np
 
 from kgjax.errors import UserError
+from kgjax.gates.calibration import calibration_losses
+from kgjax.losses.extra import ExtraLoss, Needs
 from kgjax.scores.groups import pad_groups
 from kgjax.scores.scorer import Scorer
 from kgjax.settings import Settings
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout, round_up
-from kgjax.training.extra import ExtraLoss, Needs
 from kgjax.training.sampling import Sampler
 
 #: An id past the end of any table: never written.
@@ -98,6 +99,22 @@ class Batcher:
     settings: Settings
     extra_losses: Sequence[ExtraLoss] = ()
     frozen: Frozen = dataclasses.field(default_factory=Frozen)
+
+    @classmethod
+    def of(
+        cls,
+        triples: np.ndarray,
+        degrees: np.ndarray,
+        chunk: int,
+        parts: tuple[Scorer, Layout, Settings],
+        extra_losses: Sequence[ExtraLoss] = (),
+        frozen: Frozen | None = None,
+    ) -> "Batcher":
+        """For these triples, with the typing's own loss after the `extra_losses`."""
+        scorer, _, settings = parts
+        sampler = Sampler(triples, degrees, settings, chunk)
+        own = calibration_losses(scorer, settings, triples, sampler.steps_per_epoch)
+        return cls(sampler, *parts, [*extra_losses, *own], frozen or Frozen())
 
     def batches(self, start: int, stop: int, capacity: int) -> Batch:
         """Steps `start` to `stop`, padded to `capacity` steps so that one program serves."""

@@ -50,7 +50,7 @@ class Learner:
         self.average: Params | None = None
         self.best: Params | None = None
         self.validator: Validator | None = None
-        self._settings, self._batcher = objective.settings, batcher
+        self._settings, self.batcher = objective.settings, batcher
         self._steps = compile_steps(objective, batcher.layout, spmd)
         self._prepared: dict[range, Any] = {}
         self._per_validation = max(
@@ -73,7 +73,7 @@ class Learner:
 
     def begin(self, batcher: Batcher, first_step: int, steps: int, done: int = 0) -> Plan:
         """Starts a stage on these triples, or takes it up again after step `done`."""
-        self._batcher, self._prepared, self._first_step = batcher, {}, first_step
+        self.batcher, self._prepared, self._first_step = batcher, {}, first_step
         since = max(done - first_step, 0)
         periods = self._per_average, self._per_validation
         self._averaged_at = first_step + max(since - since % period for period in periods)
@@ -123,13 +123,13 @@ class Learner:
         self._averaged_at = step
 
     def _prepare(self, steps: range) -> tuple[Any, Array, int]:
-        batches = self._batcher.batches(steps.start, steps.stop, self._per_call)
-        placed = self._batcher.layout.place((BATCH_SPECS, WHOLE), (batches, np.int32(len(steps))))
+        batches = self.batcher.batches(steps.start, steps.stop, self._per_call)
+        placed = self.batcher.layout.place((BATCH_SPECS, WHOLE), (batches, np.int32(len(steps))))
         return placed[0], placed[1], 2 * int(batches.real[: len(steps)].sum())
 
     def _most_steps_per_call(self) -> int:
-        size, candidates = self._settings.batch_size, self._batcher.sampler.candidates
-        work = self._batcher.scorer.work_per_query(candidates) * 2 * size
+        size, candidates = self._settings.batch_size, self.batcher.sampler.candidates
+        work = self.batcher.scorer.work_per_query(candidates) * 2 * size
         affordable = _WORK_PER_CALL / work
         limits = (
             max(affordable, min(16, 5 * affordable)),

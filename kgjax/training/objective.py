@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from kgjax.losses import regularisers
 from kgjax.losses.contrastive import Loss, softmax
+from kgjax.losses.extra import ExtraLoss
 from kgjax.scores.model import Row
 from kgjax.scores.noise import Noise
 from kgjax.scores.products import Product, training_product
@@ -17,7 +18,6 @@ from kgjax.scores.scorer import Params, Scorer, flatten_groups
 from kgjax.settings import Settings
 from kgjax.sharding import collectives
 from kgjax.training.batches import Batch
-from kgjax.training.extra import ExtraLoss
 
 # Too high a rate gives scores whose differences are mostly rounding, long before any overflows.
 _LARGEST_SCORE = 1e5

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from kgjax.data import degrees
+from kgjax.gates.registry import model_for
 from kgjax.losses.registry import find_loss
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.scores.scorer import Scorer
 from kgjax.settings import Settings
 from kgjax.training.compatibility import check_compatible
+from kgjax.training.paper import paper_values
 
 
 class GraphStatistics(NamedTuple):
@@ -29,7 +32,7 @@ class GraphStatistics(NamedTuple):
         heads, relations, tails = train.T
         pairs = np.sort(np.minimum(heads, tails).astype(np.int64) << 32 | np.maximum(heads, tails))
         alone = (np.diff(pairs, prepend=-1) != 0) & (np.diff(pairs, append=-1) != 0)
-        entities = int(np.count_nonzero(np.bincount(train[:, ::2].ravel())))
+        entities = int(np.count_nonzero(degrees(train)))
         kinds = int(np.count_nonzero(np.bincount(relations)))
         return cls(len(train), entities, kinds, float(1 - alone.mean()))
 
@@ -57,9 +60,11 @@ _LEAST_STEPS_BETWEEN_VALIDATIONS = 60
 
 def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     """Fills in what was not chosen. Later formulas follow earlier values, chosen or not."""
-    model = find_model(chosen.get("model", "complex"))
-    recipe, effort = model.recipe, EFFORTS[chosen.get("preset", "default")]
-    values = dict(chosen)
+    values = {"model": "rotate" if chosen.get("typing") == "autoeter" else "complex", **chosen}
+    model, preset = find_model(values["model"]), chosen.get("preset", "default")
+    if preset == "paper":  # the default fills in what the papers leave open
+        values = paper_values(model, graph.entities, chosen) | values
+    recipe, effort = model.recipe, EFFORTS.get(preset, EFFORTS["default"])
     fill = values.setdefault
     # 0 where entities have many facts each, and 1 where they have a few.
     sparsity = 1 / (1 + (graph.triples / graph.entities / 6) ** 4)
@@ -101,10 +106,27 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("damping", 0.0)
     fill("averaging", 0.25)
     fill("precision", "bfloat16" if has_bfloat16() else "float32")
+    values = _method_values(values, sparsity) | values
     settings = Settings(**values)
     find_loss(settings)
+    model_for(settings)
     check_compatible(model, settings)
     return settings
+
+
+def _method_values(values: dict[str, Any], sparsity: float) -> dict[str, Any]:
+    """The settings of the typing and of pre-training."""
+    # The thesis caps co-occurrences at 250 on its dense graphs, and at 10 on its sparse one.
+    cap = _rounded(250 ** (1 - sparsity) * 10**sparsity)
+    by_typing: dict[str, dict[str, Any]] = {
+        "separate": {"gate_scale": 6.0},
+        "autoeter": {"calibration_weight": 0.5},
+        "cooccurrence": {"calibration_weight": 0.003, "cooccurrence_cap": cap},
+    }
+    found = by_typing.get(values.get("typing", "none"), {})
+    if values.get("pretrain") == "metagraph":
+        found |= {"cluster_share": 0.1, "pretrain_epochs": min(values["epochs"], 12.0)}
+    return found
 
 
 def _relation_weight(effort: Effort, graph: GraphStatistics) -> float:

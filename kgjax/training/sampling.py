@@ -37,12 +37,12 @@ def inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
     return np.minimum(weights * scales[first_uncapped], 1)
 
 
-def chunk_size(triples: np.ndarray, batch_size: int) -> int:
+def chunk_size(triples: np.ndarray, batch_size: int, largest: int = 64) -> int:
     """Triples in a same-relation group: as many as leave little padding, and a mixed batch."""
     counts = np.bincount(triples[:, 1])
     return max(
         chunk
-        for chunk in (1, 2, 4, 8, 16, 32, 64)
+        for chunk in (2**power for power in range(largest.bit_length()))
         if chunk == 1 or (chunk * 8 <= batch_size and (-counts % chunk).sum() <= 0.1 * len(triples))
     )
 

@@ -66,9 +66,10 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
     model, dim = objective.scorer.model, objective.scorer.dim
     places = collectives.local_places(params.entities, batch.entities.distinct)
     entities, entity_moments = update(
-        model.entity(dim), params.entities, state.entity_moments, places, gradient.entities
+        1, model.entity(dim), params.entities, state.entity_moments, places, gradient.entities
     )
     relations, relation_moments = update(
+        settings.relation_rate,
         model.relation(dim),
         params.relations,
         state.relation_moments,
@@ -86,6 +87,7 @@ def train_step(objective: Objective, state: TrainState, batch: Batch) -> tuple[T
 def _update_rows(
     settings: Settings,
     step: Array,
+    rate: float,
     fields: Any,
     tables: Row,
     moments: Any,
@@ -93,7 +95,7 @@ def _update_rows(
     gradients: Row,
 ) -> tuple[Row, Any]:
     """New tables and moments. Places past the end are left out."""
-    optimiser = OPTIMISERS[settings.optimiser](settings.learning_rate, settings.damping)
+    optimiser = OPTIMISERS[settings.optimiser](rate * settings.learning_rate, settings.damping)
     options: Any = {"mode": "drop", "wrap_negative_indices": False}
 
     def update(field: Field, table: Array, old: Moments, gradient: Array) -> tuple[Array, Moments]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kgjax.data import Graph
-from kgjax.ranking.exclusions import Exclusions, KnownAnswers, both_directions
+from kgjax.data import Graph, both_directions, degrees
+from kgjax.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.ranking.ranker import Ranker
 from kgjax.scores.scorer import Params
 from kgjax.settings import Settings
@@ -17,7 +17,7 @@ class Validator:
     def __init__(self, ranker: Ranker, graph: Graph, valid: np.ndarray, settings: Settings):
         layout, relations, train = ranker.layout, ranker.scorer.relations, graph.train
         facts = np.concatenate([train, graph.valid])
-        candidates = np.flatnonzero(np.bincount(facts[:, ::2].ravel()))
+        candidates = np.flatnonzero(degrees(facts))
         sampled = min(settings.negatives or len(candidates), len(candidates)) / len(candidates)
         affordable = _SHARE_OF_TRAINING * 3 * len(train) * settings.validate_every * sampled
         shuffled = np.random.default_rng([settings.seed, 4]).permutation(valid)

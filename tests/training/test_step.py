@@ -11,16 +11,16 @@ import pytest
 from helpers import family_graph
 
 import kgjax
+from kgjax.data import degrees
+from kgjax.gates.registry import scorer_for
 from kgjax.losses import softmax
-from kgjax.scores import MODELS
-from kgjax.scores.scorer import PARAM_SPECS, Scorer, take
+from kgjax.scores.scorer import PARAM_SPECS, take
 from kgjax.sharding.layout import WHOLE, Layout, find_mesh
 from kgjax.sharding.runners import RUNNERS
 from kgjax.training.batches import BATCH_SPECS, NO_ROW, Batcher, Frozen
 from kgjax.training.objective import Objective
 from kgjax.training.optimisers import adam
 from kgjax.training.presets import GraphStatistics, settings_for
-from kgjax.training.sampling import Sampler
 from kgjax.training.state import initial_params, initial_state, state_template
 from kgjax.training.step import compile_steps, gradients
 
@@ -40,15 +40,15 @@ PULL = kgjax.ExtraLoss(
 class Setup:
     def __init__(self, devices=1, entities=ENTITIES, frozen=None, **chosen):
         self.settings = settings_for(GraphStatistics.of(TRAIN), CHOSEN | chosen)
-        model, dim = MODELS[self.settings.model], self.settings.dim
-        self.scorer = Scorer(model, dim, 3, self.settings.reciprocal)
+        self.scorer = scorer_for(self.settings, 3)
+        model = self.scorer.model
         self.layout = Layout(find_mesh(devices), entities)
         self.parts = self.scorer, self.layout, self.settings
         chunk = self.settings.batch_size // 2 if model.grouped else 1
-        self.sampler = Sampler(TRAIN, np.bincount(TRAIN[:, ::2].ravel()), self.settings, chunk)
         extra = [PULL] if model.name == "complex" else []
-        self.batcher = Batcher(self.sampler, *self.parts, extra, frozen or Frozen())
-        self.objective = Objective(self.scorer, self.settings, softmax, extra)
+        self.batcher = Batcher.of(TRAIN, degrees(TRAIN), chunk, self.parts, extra, frozen)
+        self.sampler = self.batcher.sampler
+        self.objective = Objective(self.scorer, self.settings, softmax, self.batcher.extra_losses)
 
     def state(self):
         return initial_state(initial_params(*self.parts), *self.parts)

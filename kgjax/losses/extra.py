@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import Array
 
-from kgjax.scores.model import Row
-
 
 class Needs(NamedTuple):
     """The ids whose rows an extra loss reads in one step, and any other arrays it wants."""
@@ -29,5 +27,5 @@ class ExtraLoss:
     """
 
     needs: Callable[[np.random.Generator], Needs]
-    loss: Callable[[Row, Row, Any], Array]
+    loss: Callable[[Any, Any, Any], Array]
     schedule: Callable[[int], float] = lambda step: 1.0

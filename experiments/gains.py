@@ -1,0 +1,50 @@
+"""Whether typing and pre-training pay outside the paper preset, at equal training time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from experiments import runner
+from experiments.benchmarks.common import Row
+from experiments.graph_runs import fitted, summary
+from experiments.runner import SMOKE, mean, over_seeds, spread
+
+_METHODS = {
+    "plain": {},
+    "prototypes": {"typing": "prototype"},
+    "metagraph": {"pretrain": "metagraph"},
+}
+# A graph, a base model, and the seconds that each run gets.
+_BASES = (
+    ("fb15k-237", "rotate", 30),
+    ("nell-995", "complex", 15),
+    ("codex-s", "complex", 8),
+)
+
+
+def timed(graph: str, model: str, method: str, seconds: float, seed: int) -> Row:
+    """Clustering and compilation count against the time. Early stopping may leave some unused."""
+    choices: dict[str, Any] = {"preset": "quick", "max_seconds": seconds, **_METHODS[method]}
+    return summary(fitted(graph, model=model, seed=seed, validate_every=5, **choices))
+
+
+def _rows() -> Iterator[Row]:
+    for graph, model, seconds in _BASES[-1:] if SMOKE.value else _BASES:
+        base = {"graph": graph, "model": model, "seconds": seconds}
+        runs = {method: over_seeds(timed, 3, method=method, **base) for method in _METHODS}
+        for method, found in runs.items():
+            pairs = zip(runs["plain"], found, strict=False)
+            gains = [ours["all"]["mrr"] - plain["all"]["mrr"] for plain, ours in pairs]
+            yield base | {
+                "method": method,
+                "seeds": len(found),
+                "epochs": mean(found, "epochs"),
+                "test MRR": mean(found, "all", "mrr"),
+                "standard error": spread(found, "all", "mrr"),
+                "gain": float(np.mean(gains)) if gains and method != "plain" else None,
+            }
+
+
+if __name__ == "__main__":
+    runner.run("gains", _rows)

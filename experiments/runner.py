@@ -1,0 +1,84 @@
+"""What the experiments share: seeds, a record of finished cells, and the printed table.
+
+A cell is one measured run. Each is appended to `cells.jsonl` in `--out` when it ends, so a restart,
+or another experiment that needs the same cell, does not repeat it.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+
+from experiments.benchmarks.common import Row, markdown
+
+OUT = flags.DEFINE_string("out", "results", "The folder for finished cells and tables.")
+SMOKE = flags.DEFINE_bool("smoke", False, "A few seconds on generated data, to check the code.")
+_SEEDS = flags.DEFINE_integer("seeds", None, "How many seeds; each experiment has its default.")
+_ONLY = flags.DEFINE_string("only", "", "Runs only the cells whose names match this pattern.")
+
+
+def seeds(default: int) -> range:
+    return range(_SEEDS.value or (1 if SMOKE.value else default))
+
+
+def cell(function: Callable[..., Row], **arguments: Any) -> Row | None:
+    """The function's result, from the record if it is there. None if `--only` leaves it out."""
+    words = [f"{name}={value}" for name, value in sorted(arguments.items())]
+    name = " ".join([function.__name__, *["smoke"] * SMOKE.value, *words])
+    record = Path(OUT.value, "cells.jsonl")
+    lines = record.read_text().splitlines() if record.exists() else []
+    finished = {entry["cell"]: entry["result"] for entry in map(json.loads, lines)}
+    if name not in finished and re.search(_ONLY.value, name):
+        finished[name] = function(**arguments)
+        record.parent.mkdir(parents=True, exist_ok=True)
+        with record.open("a") as file:
+            file.write(json.dumps({"cell": name, "result": _rounded(finished[name])}) + "\n")
+    return finished.get(name)
+
+
+def over_seeds(function: Callable[..., Row], count: int, **arguments: Any) -> list[Row]:
+    return [row for seed in seeds(count) if (row := cell(function, seed=seed, **arguments))]
+
+
+def mean(rows: Iterable[Row], *path: str) -> float | None:
+    """Of one figure in some results, where `path` leads to it."""
+    values = list(_at(rows, path))
+    return float(np.mean(values)) if values else None
+
+
+def spread(rows: Iterable[Row], *path: str) -> float | None:
+    """The standard error of that mean."""
+    values = list(_at(rows, path))
+    return float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+
+
+def run(name: str, rows: Callable[[], Iterable[Row]]) -> None:
+    """Parses the flags, then writes the experiment's rows as NAME.json and NAME.md."""
+
+    def main(_: list[str]) -> None:
+        logging.getLogger("absl").setLevel(logging.WARNING)
+        found, folder = list(rows()), Path(OUT.value)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(_rounded(found), indent=1) + "\n")
+        (folder / f"{name}.md").write_text(table := "\n".join(markdown(found)) + "\n")
+        print(table)
+
+    app.run(main)
+
+
+def _at(rows: Iterable[Row], path: tuple[str, ...]) -> Iterator[float]:
+    for value in rows:
+        found: Any = value
+        for key in path:
+            found = found and found.get(key)
+        if found is not None:
+            yield found
+
+
+def _rounded(values: Any) -> Any:
+    return json.loads(json.dumps(values), parse_float=lambda text: round(float(text), 5))

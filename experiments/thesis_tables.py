@@ -1,0 +1,77 @@
+"""The link-prediction tables of Lu (2023): their test MRRs, and our run of each row."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from absl import flags
+
+from experiments.benchmarks.common import Row
+from experiments.graph_runs import fitted, summary
+from experiments.runner import SMOKE, mean, over_seeds
+
+GRAPHS = ("fb15k-237", "wn18rr", "yago3-10")
+_GRAPHS = flags.DEFINE_list("graphs", GRAPHS[:2], f"Some of {', '.join(GRAPHS)}.")
+_SECONDS = flags.DEFINE_float("max_seconds", 600, "A run is cut after this long.")
+
+Published = Mapping[tuple[str, str], tuple[float | None, ...]]
+
+#: Table 3.2, with every known fact filtered. ComplEx's 0.4683 exceeds its own Hits@5: a misprint.
+FULL_FILTER: Published = {
+    ("distmult", "none"): (0.2888, 0.4257, 0.4191),
+    ("complex", "none"): (0.2896, 0.4683, 0.4133),
+    ("distmult", "separate"): (0.2959, 0.4286, 0.4376),
+    ("complex", "separate"): (0.2914, 0.4190, 0.4533),
+    ("distmult", "cooccurrence"): (0.2950, 0.4199, 0.4912),
+    ("complex", "cooccurrence"): (0.2904, 0.4079, 0.4932),
+}
+#: Tables 4.2 to 4.4, with training facts alone filtered.
+TRAIN_FILTER: Published = {
+    ("distmult", "none"): (0.2502, 0.4166, 0.4069),
+    ("distmult", "separate"): (0.2473, 0.4052, 0.4591),
+    ("distmult", "prototype"): (0.2535, 0.4173, 0.4292),
+    ("complex", "none"): (0.2509, 0.4133, 0.3960),
+    ("complex", "separate"): (0.2431, 0.3942, 0.4521),
+    ("complex", "prototype"): (0.2514, 0.4171, 0.4260),
+    ("transe", "none"): (0.2482, 0.1639, 0.3821),
+    ("transe", "separate"): (0.2660, 0.2242, 0.2384),
+    ("transe", "prototype"): (0.2609, 0.1806, 0.4070),
+    ("transr", "none"): (0.1901, 0.1535, None),
+    ("transr", "prototype"): (0.1984, 0.2163, None),
+    ("rotate", "none"): (0.2647, 0.4214, None),
+    ("rotate", "autoeter"): (0.2476, 0.4216, None),
+    ("rotate", "prototype"): (0.2660, 0.4232, None),
+}
+# Rows whose point of the thesis's grid is not the preset's.
+_GRID_POINTS: dict[tuple[str, str, str], dict[str, Any]] = {
+    ("wn18rr", "distmult", "prototype"): {"prototypes": 2},  # Table 4.6
+    ("wn18rr", "complex", "prototype"): {"prototypes": 2},
+}
+_BY_FILTER = {"all": FULL_FILTER, "train": TRAIN_FILTER}
+
+
+def paper_run(graph: str, model: str, typing: str, **more: Any) -> Row:
+    """One run serves both tables, so it stops when validation has passed both of its figures."""
+    until = {
+        name: figure
+        for name, table in _BY_FILTER.items()
+        if (model, typing) in table and (figure := table[model, typing][GRAPHS.index(graph)])
+    }
+    choices = {"model": model, "typing": typing, "preset": "paper", "max_seconds": _SECONDS.value}
+    return summary(fitted(graph, until, **choices | more), tuple(_BY_FILTER))
+
+
+def rows(filter: str) -> Iterator[Row]:
+    for graph in _GRAPHS.value[: 1 if SMOKE.value else None]:
+        table = list(_BY_FILTER[filter].items())
+        for (model, typing), figures in table[-1:] if SMOKE.value else table:
+            more = _GRID_POINTS.get((graph, model, typing), {})
+            runs = over_seeds(paper_run, 1, graph=graph, model=model, typing=typing, **more)
+            yield {
+                "graph": graph,
+                "model": model,
+                "typing": typing,
+                "thesis MRR": figures[GRAPHS.index(graph)],
+                **{name: mean(runs, filter, name.lower()) for name in ("MRR", "Hits@1", "Hits@10")},
+                "epochs": mean(runs, "epochs"),
+                "stopped by": ", ".join(sorted({run["stopped_by"] for run in runs})) or "not run",
+            }

@@ -1,0 +1,62 @@
+"""AutoETER (Niu et al. 2020): RotatE on a hyperplane, and TransH on small type vectors."""
+
+import dataclasses
+
+import jax.numpy as jnp
+from jax import Array
+
+from kgjax.scores.comparisons import Comparison
+from kgjax.scores.coordinatewise import complex_l1, l1
+from kgjax.scores.distance import on_hyperplane, rotate
+from kgjax.scores.model import Field, Model, Row, unit_normal
+
+TYPE_WIDTH = 20
+_TYPE_WEIGHT = 0.1
+
+
+def projected_type(entity: Row, relation: Row) -> Array:
+    """An entity's type vector on the relation's hyperplane for types."""
+    return on_hyperplane(entity["type"], relation["type_normal"])
+
+
+def _project(entity: Row, relation: Row) -> tuple[Array, Array]:
+    return on_hyperplane(entity["base"], relation["normal"]), projected_type(entity, relation)
+
+
+def _query(head: Row, relation: Row) -> tuple[Array, Array]:
+    vector, kind = _project(head, relation)
+    return rotate(vector, relation["base"]), kind + relation["type_shift"]
+
+
+def _invert(relation: Row) -> Row:
+    return relation | {name: jnp.negative(relation[name]) for name in ("base", "type_shift")}
+
+
+def autoeter(rotation: Model) -> Model:
+    """RotatE's distance between projected entities plus 0.1 of their types' distance, negated."""
+    kind = Field((TYPE_WIDTH,), penalised=False)
+    return dataclasses.replace(
+        rotation,
+        name="autoeter",
+        query=_query,
+        project=_project,
+        invert=_invert,
+        compare=Comparison(
+            lambda q, c: complex_l1(q[0], c[0]) + _TYPE_WEIGHT * l1(q[1], c[1]),
+            lambda q, c, product: (
+                complex_l1.matrix(q[0], c[0], product)
+                + _TYPE_WEIGHT * l1.matrix(q[1], c[1], product)
+            ),
+            complex_l1.cost,
+            distance=True,
+        ),
+        entity=lambda dim: {"base": rotation.entity(dim), "type": kind},
+        relation=lambda dim: {
+            "base": rotation.relation(dim),
+            "normal": Field((dim,), unit_normal, penalised=False),
+            "type_shift": kind,
+            "type_normal": dataclasses.replace(kind, init=unit_normal),
+        },
+        grouped=True,
+        largest_group=16,
+    )

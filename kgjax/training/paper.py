@@ -1,0 +1,60 @@
+"""`--preset=paper`: the recipe of the chapter or the poster that a method comes from.
+
+Where the thesis gives a grid, the point was picked on validation triples.
+"""
+
+from typing import Any
+
+from kgjax.scores.model import Model
+
+_SHARED = {
+    "reciprocal": False,
+    "relation_weight": 0.0,
+    "regulariser": "l2",
+    "optimiser": "adam",
+    "sampler": "uniform",
+    "sharpness": 20.0,
+    "dropout": 0.0,
+    "averaging": 0.0,
+    "mixing_rate": 1.0,
+    "epochs": 1000.0,
+    "validate_every": 2.0,
+    "patience": 10,
+    "batch_size": 1024,
+    "learning_rate": 0.001,
+    "penalty": 0.005,
+}
+
+
+def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[str, Any]:
+    """The settings that the papers fix, before the user's own."""
+    typing = chosen.get("typing", "none")
+    values: dict[str, Any] = _SHARED | {"dim": 100 if model.project else 200}
+    values |= {"negatives": 64, "negatives_per_triple": 20}
+    values["reciprocal"] = model.invert is None  # the networks have no other way to rank heads
+    if model.name == "rotate":
+        values |= {"learning_rate": 0.0005, "relation_rate": 10.0}
+    if typing in ("separate", "cooccurrence"):
+        values |= {"composition": "sigmoids", "gate_scale": 1.0}
+        values |= {"learning_rate": 0.002, "penalty": 1e-5}  # the sigmoids shrink the gradient
+    if typing == "cooccurrence":  # chapter 3
+        values |= {"dim": 200 * model.parts, "batch_size": 4096, "learning_rate": 0.005}
+        values |= {"negatives": 200, "negatives_per_triple": 0}
+        values |= {"calibration_every": 5, "calibration_weight": 0.01}
+    if typing == "prototype":
+        composition = chosen.get("composition", "sum" if model.name == "rotate" else "product")
+        # A distance is negative, so a good type must shrink it.
+        sign = -1 if composition == "product" and model.compare.distance else 1
+        values |= {"composition": composition, "gate_scale": 4.0 * sign, "prototypes": "10"}
+        if sign < 0:  # the gates shrink a distance 70-fold, so it has far to grow
+            values |= {"learning_rate": 0.005, "penalty": 1e-5}
+        values |= {"prototype_gate": "max_softmax"}
+        values |= {"calibration_every": 50, "calibration_weight": 0.1}
+    if chosen.get("pretrain") == "metagraph":
+        values |= {"cluster_share": 0.7, "pretrain_epochs": 200.0, "epochs": 500.0}
+        values |= {"levels": 1, "overlap": 0.0}
+    # Glorot's spread, for a table of this shape.
+    values["init_scale"] = float(
+        f"{(2 / (entities + chosen.get('dim', values['dim']))) ** 0.5:.2g}"
+    )
+    return values
