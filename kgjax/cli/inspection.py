@@ -1,8 +1,8 @@
-"""A graph's summary as text."""
+"""The summaries of a graph and of recommendation data, as text."""
 
 from typing import Any
 
-_MOST_RELATIONS = 20
+_MOST_COUNTS = 20
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -14,15 +14,48 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     if any(summary["also_in_train"].values()):
         lines.append(f"also in train: {_pairs(summary['also_in_train'])}")
+    counts = [f"{count:>11,}  {label}" for label, count in summary["by_relation"].items()]
+    lines += [*_inputs(summary), *_sample(summary, "triples")]
+    return "\n".join([*lines, "", "triples by relation:", *_first(counts, "relations")])
+
+
+def describe_rec(summary: dict[str, Any]) -> str:
+    lines = [
+        f"{summary['interactions']:,} interactions, {summary['users']:,} users, "
+        f"{summary['items']:,} items, and {summary['cold_items']:,} cold items",
+        f"items for each user: {_pairs(summary['history_length'])}",
+        f"duplicates: {summary['duplicates']:,}; rows left out: {summary['left_out']:,}; "
+        f"dislikes: {summary['dislikes']:,}",
+        f"times: {' to '.join(summary['times'] or ['none'])}",
+        f"items without attributes: {summary['items_without_attributes']:,}",
+        *_inputs(summary),
+        *_sample(summary, "interactions"),
+    ]
+    counts = [
+        f"{count['items']:>11,}{count['values']:>11,}  {name}"
+        for name, count in summary["by_attribute"].items()
+    ]
+    if counts:
+        lines += ["", f"{'items':>11}{'values':>11}  attribute", *_first(counts, "attributes")]
+    return "\n".join(lines)
+
+
+def _inputs(summary: dict[str, Any]) -> list[str]:
+    lines = []
     for found in summary["inputs"]:
         details = {name: value for name, value in found.items() if name != "source" and value}
         lines += ["", str(found["source"]), *(f"  {n}: {_pairs(v)}" for n, v in details.items())]
-    lines += ["", "first triples:", *(f"  {' | '.join(row)}" for row in summary["sample"])]
-    counts = [f"{count:>11,}  {label}" for label, count in summary["by_relation"].items()]
-    lines += ["", "triples by relation:", *counts[:_MOST_RELATIONS]]
-    if more := counts[_MOST_RELATIONS:]:
-        lines.append(f"  and {len(more):,} more relations (--json lists all)")
-    return "\n".join(lines)
+    return lines
+
+
+def _sample(summary: dict[str, Any], what: str) -> list[str]:
+    return ["", f"first {what}:", *(f"  {' | '.join(row)}" for row in summary["sample"])]
+
+
+def _first(counts: list[str], what: str) -> list[str]:
+    if more := counts[_MOST_COUNTS:]:
+        return [*counts[:_MOST_COUNTS], f"  and {len(more):,} more {what} (--json lists all)"]
+    return counts
 
 
 def _pairs(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Reading and writing graphs, labels and results. Nothing here imports JAX or pandas."""
+"""Reading graphs, interactions and items, and writing results. Imports neither JAX nor pandas."""
 
 from kgjax.data.arrays import as_strings, from_numpy, strings, to_numpy
 from kgjax.data.datasets import DATA_SETS
@@ -7,7 +7,15 @@ from kgjax.data.inputs import read_labels, read_names, read_triples
 from kgjax.data.labels import named, relation_ids
 from kgjax.data.loading import load_graph
 from kgjax.data.locations import cache_folder, example_path
+from kgjax.data.own_flags import flags_prefixed
 from kgjax.data.reader import ReadOptions
+from kgjax.data.rec.data import RecData
+from kgjax.data.rec.datasets import REC_DATA_SETS
+from kgjax.data.rec.facts import ItemFacts
+from kgjax.data.rec.interactions import Interactions, read_interactions
+from kgjax.data.rec.items import read_items
+from kgjax.data.rec.links import graph_facts
+from kgjax.data.rec.loading import load_rec_data
 from kgjax.data.splits import hold_out
 from kgjax.data.table import Table
 from kgjax.data.vocabulary import Vocabulary
@@ -15,8 +23,12 @@ from kgjax.data.writing import replacing, write_rows, write_table
 
 __all__ = [
     "DATA_SETS",
+    "REC_DATA_SETS",
     "Graph",
+    "Interactions",
+    "ItemFacts",
     "ReadOptions",
+    "RecData",
     "Table",
     "Vocabulary",
     "as_strings",
@@ -25,12 +37,17 @@ __all__ = [
     "degrees",
     "distinct",
     "example_path",
+    "flags_prefixed",
     "from_numpy",
+    "graph_facts",
     "hold_out",
     "is_among",
     "load_graph",
+    "load_rec_data",
     "named",
     "query_keys",
+    "read_interactions",
+    "read_items",
     "read_labels",
     "read_names",
     "read_triples",

@@ -4,7 +4,7 @@
 more time than answering a query. So does a Python value passed to a compute function.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.errors import UserError
+
+LIST_MARK = "\x1f"
+"""Stands before each value of a cell that came as a list."""
 
 
 def strings(texts: Iterable[str]) -> pa.Array:
@@ -99,7 +102,65 @@ def as_strings(values: Any) -> pa.Array:
         return as_strings(values.dictionary_decode())
     if values.type in _TEXT_TYPES or pa.types.is_integer(values.type):
         return pc.coalesce(values.cast(pa.string()), scalar(""))
+    if values.type in (pa.float32(), pa.float64()):
+        return _float_texts(values)
+    if pa.types.is_timestamp(values.type):
+        no_fraction = "." + "000" * ("s", "ms", "us", "ns").index(values.type.unit)
+        return as_strings(pc.replace_substring(values.cast(pa.string()), no_fraction, ""))
     return as_strings(values.to_pylist())
+
+
+def _float_texts(values: pa.Array) -> pa.Array:
+    numbers = to_numpy(pc.coalesce(values.cast(pa.float64()), from_numpy(np.nan)[0]))
+    is_whole = (np.abs(numbers) < 2**63) & (numbers == np.floor(numbers))
+    whole = from_numpy(np.where(is_whole, numbers, 0).astype(np.int64), missing=~is_whole)
+    others = values.take(from_numpy(np.arange(len(values)), missing=is_whole | np.isnan(numbers)))
+    return pc.coalesce(whole.cast(pa.string()), others.cast(pa.string()), scalar(""))
+
+
+def as_cell(value: Any) -> str:
+    """As `as_text`, but a list is its values, each after `LIST_MARK`, and so is a record."""
+    if isinstance(value, Mapping):
+        entries = ((key, as_cell(entry).split(LIST_MARK)) for key, entry in value.items())
+        value = [f"{key}: {part}" for key, parts in entries for part in parts if part]
+    elif isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple | np.ndarray):
+        return "".join(LIST_MARK + as_cell(part) for part in value)
+    return as_text(value)
+
+
+def as_cells(values: Any) -> pa.Array:
+    """A column, with each value as `as_cell` gives it."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        return strings(map(as_cell, values))
+    is_nested = pa.types.is_nested(values.type)
+    return as_cells(values.to_pylist()) if is_nested else as_strings(values)
+
+
+def numbered(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """An int32 id for each text, by first appearance, and the distinct texts."""
+    if not len(texts):
+        return np.empty(0, np.int32), strings([])
+    encoded = texts.dictionary_encode()
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    return np.concatenate([to_numpy(chunk.indices) for chunk in chunks]), chunks[-1].dictionary
+
+
+def on_distinct(texts: pa.Array, convert: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
+    """What `convert` gives for each text, at the cost of the distinct ones only."""
+    ids, distinct = numbered(texts)
+    return convert(distinct)[ids]
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Which strings hold a match of the regular expression."""
+    return to_numpy(pc.match_substring_regex(texts, pattern))
+
+
+def are_among(texts: pa.Array, others: pa.Array) -> np.ndarray:
+    """Which strings are among `others`."""
+    return to_numpy(pc.is_in(texts, value_set=others))
 
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())

@@ -1,11 +1,14 @@
 """Public data sets by name: downloaded once, checked, and kept in the cache."""
 
 import logging
+import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from kgjax.data.locations import cache_folder
 from kgjax.data.notes import log
+from kgjax.data.reader.files import STDIN, FilePath
 from kgjax.errors import UserError
 
 STALL_SECONDS = 30.0
@@ -106,28 +109,32 @@ DATA_SETS = {
 }
 
 
-def data_set_named(text: str) -> str | None:
-    """The data set that `text` names, whatever its case and dashes."""
-    by_letters = {name.replace("-", ""): name for name in DATA_SETS}
-    return by_letters.get(text.lower().replace("-", "").replace("_", ""))
+def data_set_meant(source: FilePath, names: Collection[str]) -> str | None:
+    """The data set that `source` names, whatever its case and dashes; None for a local path."""
+    path, text = Path(source).expanduser(), str(source)
+    if source and (source == STDIN or os.path.exists(path)):
+        return None
+    by_letters = {name.replace("-", ""): name for name in names}
+    if name := by_letters.get(text.lower().replace("-", "").replace("_", "")):
+        return name
+    is_word = os.sep not in text and not path.suffix
+    hint = f", or name a public data set: {', '.join(names)}" if is_word else ""
+    raise UserError(f"There is no file or folder {text!r}. Check the path{hint}.")
+
+
+def data_set_folder(name: str) -> Path:
+    return cache_folder() / "datasets" / name
 
 
 def fetch(name: str) -> Path:
     """The folder that holds a data set's files, after downloading those missing or damaged."""
-    data_set, folder = DATA_SETS[name], cache_folder() / "datasets" / name
+    data_set, folder = DATA_SETS[name], data_set_folder(name)
     for file, checksum in data_set.checksums.items():
-        address = f"{data_set.address}/{file}"
-        try:
-            _retrieve(address, checksum, folder / file)
-        except (OSError, ValueError) as error:  # Errors of requests are OSErrors.
-            raise UserError(
-                f"Could not download {address} into {folder}: {error}\nTry again, set KGJAX_CACHE "
-                "to another folder, or get the files yourself and give their folder as --data."
-            ) from error
+        retrieve(f"{data_set.address}/{file}", checksum, folder / file, "their folder as --data")
     return folder
 
 
-def _retrieve(address: str, checksum: str | None, path: Path) -> None:
+def retrieve(address: str, checksum: str | None, path: Path, own_copy: str) -> None:
     """pooch renames a download into place only once it is complete and its checksum is right."""
     import pooch
 
@@ -139,5 +146,10 @@ def _retrieve(address: str, checksum: str | None, path: Path) -> None:
     pooch.get_logger().setLevel(logging.ERROR)
     try:
         pooch.retrieve(address, checksum, path.name, path.parent, downloader=download)
+    except (OSError, ValueError) as error:  # Errors of requests are OSErrors.
+        raise UserError(
+            f"Could not download {address} into {path.parent}: {error}\nTry again, set "
+            f"KGJAX_CACHE to another folder, or get the files yourself and give {own_copy}."
+        ) from error
     finally:
         pooch.get_logger().setLevel(level)

@@ -1,16 +1,14 @@
 """A knowledge graph as arrays of ids, with the labels that they stand for."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kgjax.data.arrays import text_bytes, to_numpy
-from kgjax.data.reader import Report
+from kgjax.data.hashing import content_hash
+from kgjax.data.reader import Report, reading_summary
 from kgjax.data.vocabulary import Vocabulary
 
 SPLITS = ("train", "valid", "test")
@@ -61,14 +59,8 @@ class Graph:
 
     def fingerprint(self) -> str:
         """A hash of the labels and the splits, the same in every process."""
-        digest = hashlib.sha256()
-        parts: list[Any] = [np.ascontiguousarray(getattr(self, s), "<i4").ravel() for s in SPLITS]
-        for labels in (self.entities.labels, self.relations.labels):
-            parts += [to_numpy(pc.binary_length(labels)).astype("<i4"), text_bytes(labels)]
-        for part in parts:
-            digest.update(len(part).to_bytes(8, "little"))
-            digest.update(part)
-        return digest.hexdigest()
+        splits = [np.asarray(getattr(self, split), np.int32) for split in SPLITS]
+        return content_hash(*splits, self.entities.labels, self.relations.labels)
 
     def summary(self) -> dict[str, Any]:
         """What was read and how, as plain values."""
@@ -78,14 +70,11 @@ class Graph:
             "entities": len(self.entities),
             "relations": len(self.relations),
             "sample": [list(row.values()) for row in sample],
-            "format": ", ".join(dict.fromkeys(report.format for report in self.reports)),
-            "columns": self.reports[0].columns if self.reports else {},
             "duplicates": self.duplicates,
-            "left_out": sum(sum(report.left_out.values()) for report in self.reports),
             "splits": {split: len(getattr(self, split)) for split in SPLITS},
             "also_in_train": self.overlap,
             "by_relation": self._counts_by_relation(),
-            "inputs": [report.summary() for report in self.reports],
+            **reading_summary(self.reports),
         }
 
     def labelled(self, triples: np.ndarray) -> pa.Table:
@@ -122,11 +111,17 @@ def query_keys(queries: np.ndarray) -> np.ndarray:
 
 def distinct(triples: np.ndarray) -> np.ndarray:
     """The first occurrence of each triple, in order."""
+    first = first_rows(triples)
+    return triples if len(first) == len(triples) else triples[first]
+
+
+def first_rows(triples: np.ndarray) -> np.ndarray:
+    """The row where each distinct triple first occurs, in order."""
     keys = _keys(triples)
     is_first = np.diff(np.sort(keys), prepend=-1) != 0
     if is_first.all():
-        return triples
-    return triples[np.sort(np.minimum.reduceat(np.argsort(keys), np.flatnonzero(is_first)))]
+        return np.arange(len(triples))
+    return np.sort(np.minimum.reduceat(np.argsort(keys), np.flatnonzero(is_first)))
 
 
 def is_among(triples: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data.arrays import contiguous, from_numpy, to_numpy
-from kgjax.data.datasets import DATA_SETS, data_set_named, fetch
+from kgjax.data import datasets
+from kgjax.data.arrays import contiguous, from_numpy, numbered
+from kgjax.data.datasets import data_set_meant
 from kgjax.data.folders import split_files
 from kgjax.data.graph import SPLITS, Graph, distinct
 from kgjax.data.inputs import stream_triples
 from kgjax.data.notes import log
 from kgjax.data.oddities import note_oddities
 from kgjax.data.reader import ReadOptions, Report
-from kgjax.data.reader.files import STDIN, is_path
+from kgjax.data.reader.files import is_path
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import UserError
 
@@ -59,13 +60,13 @@ def load_graph(
     if isinstance(data, Graph) and not given:
         return data
     parts = [part for part in _parts(data) if part.split not in given]
-    parts += [_Part(s, source) for s, sources in given.items() for source in _each(sources)]
+    parts += [_Part(s, source) for s, sources in given.items() for source in each_input(sources)]
     graph = _build(sorted(parts, key=lambda part: SPLITS.index(part.split)), options)
     note_oddities(graph)
     return _with_names_of(data, graph) if isinstance(data, Graph) else graph
 
 
-def _each(data: Any) -> Sequence[Any]:
+def each_input(data: Any) -> Sequence[Any]:
     """The inputs in a list of them; a list of rows is one input."""
     is_list = isinstance(data, list | tuple) and len(data) > 0
     return data if is_list and all(map(_is_whole_input, data)) else [data]
@@ -76,7 +77,7 @@ def _is_whole_input(item: Any) -> bool:
 
 
 def _parts(data: Any) -> Iterator[_Part]:
-    for source in _each(data):
+    for source in each_input(data):
         if isinstance(source, Graph):
             yield from _graph_parts(source)
         elif is_path(source) and (path := _located(source)).is_dir():
@@ -86,14 +87,8 @@ def _parts(data: Any) -> Iterator[_Part]:
 
 
 def _located(source: str | os.PathLike[str]) -> Path:
-    path = Path(source).expanduser()
-    if source and (source == STDIN or os.path.exists(path)):
-        return path
-    if name := data_set_named(str(source)):
-        return fetch(name)
-    is_word = os.sep not in str(source) and not path.suffix
-    hint = f", or name a public data set: {', '.join(DATA_SETS)}" if is_word else ""
-    raise UserError(f"There is no file or folder {str(source)!r}. Check the path{hint}.")
+    name = data_set_meant(source, datasets.DATA_SETS)
+    return datasets.fetch(name) if name else Path(source).expanduser()
 
 
 def _graph_parts(graph: Graph) -> Iterator[_Part]:
@@ -147,10 +142,8 @@ def _numbered_graph(
 
 def _number(chunks: list[pa.Array], into: np.ndarray) -> pa.Array:
     """Returns the distinct labels and stores each label's id. Empties `chunks` to free memory."""
-    encoded = pa.chunked_array(chunks).dictionary_encode().chunks
+    ids, labels = numbered(pa.chunked_array(chunks))
     chunks.clear()
-    into[:] = np.concatenate([to_numpy(chunk.indices) for chunk in encoded]).reshape(into.shape)
-    labels = encoded[-1].dictionary
-    del encoded
+    into[:] = ids.reshape(into.shape)
     pa.default_memory_pool().release_unused()
     return labels

@@ -21,7 +21,7 @@ class Vocabulary:
 
     Attributes:
       labels: the labels, as Arrow strings.
-      kind: "entity" or "relation", for messages.
+      kind: "entity", "relation", "user" or "item", for messages.
       names: readable names by label; names of other labels are not kept.
     """
 
@@ -62,15 +62,16 @@ class Vocabulary:
     def lookup(self, labels: Any) -> np.ndarray:
         """The ids of many labels, or else of names that only one label has; -1 for the rest."""
         labels = as_strings(labels)
-        ids = self._exact_ids(labels)
+        ids = self.exact_ids(labels)
         unknown = np.flatnonzero(ids < 0)
         accented = unknown[~to_numpy(pc.string_is_ascii(labels))[unknown]]
         if texts := labels.take(from_numpy(accented)).to_pylist():
             forms = strings(form for text in texts for form in _accent_forms(text))
-            ids[accented] = self._exact_ids(forms).reshape(len(texts), -1).max(axis=1)
+            ids[accented] = self.exact_ids(forms).reshape(len(texts), -1).max(axis=1)
         return ids
 
-    def _exact_ids(self, labels: pa.Array) -> np.ndarray:
+    def exact_ids(self, labels: pa.Array) -> np.ndarray:
+        """As `lookup`, with no other spelling of accents."""
         ids = _positions(labels, self.labels)
         if self.has_names and (ids < 0).any():
             ids = np.where(ids < 0, _positions(labels, self._unshared_names), ids)
@@ -117,7 +118,8 @@ class Vocabulary:
         known = [*self._id_by_label, *self._ids_by_name]
         if near := _near_spellings(label, known):
             return f"Did you mean {listed(near)}?"
-        return f"The graph has {listed(known, 5)}."
+        owner = "graph" if self.kind in ("entity", "relation") else "data"
+        return f"The {owner} has {listed(known, 5) or 'none'}."
 
 
 def _accent_forms(text: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ A format module opens a source as a `Sheet`; `columns` picks from it what a `Sch
 
 from kgjax.data.reader.options import ReadOptions
 from kgjax.data.reader.schema import Schema, plain_name
-from kgjax.data.reader.sheet import Report
+from kgjax.data.reader.sheet import Report, reading_summary
 from kgjax.data.reader.table_reader import TableReader
 
-__all__ = ["ReadOptions", "Report", "Schema", "TableReader", "plain_name"]
+__all__ = ["ReadOptions", "Report", "Schema", "TableReader", "plain_name", "reading_summary"]

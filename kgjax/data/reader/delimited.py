@@ -1,5 +1,6 @@
 """Delimited text: which mark separates the fields."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 
@@ -57,7 +58,8 @@ def _find_delimiter(sample: Block, suffix: str, reading: Reading) -> str:
 
 
 def _splitting_mark(sample: Block, suffix: str, reading: Reading) -> str:
-    is_list = len(reading.schema.roles) == 1 and not reading.options.wanted_columns
+    schema = reading.schema
+    is_list = len(schema.roles) == 1 and not (schema.is_wide or reading.options.wanted_columns)
     lines = [text for line in sample.lines.to_pylist() if (text := line.strip())]
     if 2 * sum("\t" in line for line in lines) > len(lines):
         return "\t"
@@ -71,7 +73,19 @@ def _splitting_mark(sample: Block, suffix: str, reading: Reading) -> str:
     )
     if "\t" in splitting or not splitting:
         return "\t"
-    return _most_regular({mark: readings[mark] for mark in splitting}, suffix, reading)
+    mark = _most_regular({mark: readings[mark] for mark in splitting}, suffix, reading)
+    has_header = named_header(readings[mark], reading) is not None
+    if schema.may_be_list and not has_header and _is_punctuation(mark, lines, suffix):
+        return NO_DELIMITER
+    return mark
+
+
+def _is_punctuation(mark: str, lines: list[str], suffix: str) -> bool:
+    """Whether a mark belongs to titles such as `Matrix, The`, rather than stands between ids."""
+    if all(re.search(r"\d", word) for line in lines for word in line.split()):
+        return False
+    is_spaced = not any(re.search(r",\S", line) for line in lines)
+    return mark == " " or (mark == "," and is_spaced and suffix != ".csv")
 
 
 def _has_header(rows: _Rows, reading: Reading, is_in_first_line: bool) -> bool:

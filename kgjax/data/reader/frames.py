@@ -6,7 +6,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data.arrays import as_strings
+from kgjax.data.arrays import as_cells, as_strings
 from kgjax.data.reader import limits
 from kgjax.data.reader.sheet import BATCH_ROWS, SAMPLE_ROWS, Batch, Reading, Sheet
 
@@ -26,9 +26,10 @@ def column_sheet(names: list[str] | None, columns: Sequence[Any], reading: Readi
 
 def pandas_sheet(frame: Any, reading: Reading) -> Sheet | None:
     """A named index counts as columns when the table lacks the wanted ones without it."""
-    names = [str(name) for name in frame.columns]
-    is_whole = len(names) >= len(reading.schema.roles) and not reading.options.wanted_names
-    if any(frame.index.names) and not is_whole:
+    schema, options = reading.schema, reading.options
+    is_whole = len(frame.columns) >= len(schema.roles) and not options.wanted_names
+    wants_more = schema.open_ended and not options.wanted_columns
+    if any(frame.index.names) and (wants_more or not is_whole):
         frame = frame.reset_index(allow_duplicates=True)
     columns = [arrow_if_uniform(series) for _, series in frame.items()]
     return column_sheet([str(name) for name in frame.columns], columns, reading)
@@ -72,11 +73,13 @@ def _sheet(
     reading: Reading,
 ) -> Sheet:
     def read(positions: Sequence[int]) -> Iterator[Batch]:
-        if any(_is_nested(top[position]) for position in positions):
+        is_wide = reading.schema.is_wide
+        if not is_wide and any(_is_nested(top[position]) for position in positions):
             raise reading.refusal("a wanted column holds lists or records. Give one label a row.")
         first = 1
         for columns in pieces(positions):
-            yield Batch(list(map(as_strings, columns)), first + np.arange(len(columns[0])))
+            texts = list(map(as_cells if is_wide else as_strings, columns))
+            yield Batch(texts, first + np.arange(len(columns[0])))
             first += len(columns[0])
 
     sample = zip(*(_sample_texts(column[:SAMPLE_ROWS]) for column in top), strict=True)
@@ -85,6 +88,8 @@ def _sheet(
 
 def _sample_texts(column: Any) -> list[str]:
     """Tolerates bytes that are no text, since the column may not be wanted."""
+    if hasattr(column, "type") and pa.types.is_timestamp(column.type):
+        return as_strings(column).to_pylist()  # As Python values, they would import pandas.
     values = column.to_pylist() if hasattr(column, "to_pylist") else column
     return as_strings(repr(v) if isinstance(v, bytes) else v for v in values).to_pylist()
 

@@ -76,29 +76,46 @@ def grid_sheet(blocks: Iterator[Rows], reading: Reading) -> Sheet | None:
     if not top:
         return None
     layout = find_layout(top, reading)
+    if layout.names is None and reading.schema.is_wide:
+        layout = _with_sparse_columns(layout, seen)
     body = [row for place, row in top.items() if place > layout.header_place]
     sample = [row + [""] * (layout.width - len(row)) for row in body if len(row) <= layout.width]
     return Sheet(layout.names, sample, partial(_batches, chain(seen, blocks), layout, reading))
+
+
+def _with_sparse_columns(layout: Layout, seen: list[Rows]) -> Layout:
+    """Where all rows have as many cells, a last column is real though most leave it empty."""
+    widths = np.concatenate([rows.widths[rows.filled_widths() > 0] for rows in seen])
+    return layout._replace(width=int(widths[0])) if (widths == widths[0]).all() else layout
 
 
 def _batches(
     blocks: Iterator[Rows], layout: Layout, reading: Reading, positions: Sequence[int]
 ) -> Iterator[Batch]:
     short: list[np.ndarray] = []
+    needed = positions[: len(reading.schema.roles)] if reading.schema.is_wide else positions
     for rows in blocks:
-        kept = _well_formed(rows, layout, max(positions) + 1, reading)
-        starts = rows.starts[kept]
-        columns = [rows.cells.take(from_numpy(starts + position)) for position in positions]
+        kept = _well_formed(rows, layout, max(needed) + 1, reading)
+        starts, widths = rows.starts[kept], rows.widths[kept]
+        columns = [_cells_at(rows.cells, starts + p, widths <= p) for p in positions]
         short.append(rows.places[kept & (rows.widths < layout.width)])
         batch = Batch(columns, rows.places[kept])
         if layout.names and len(positions) > 1:
             batch = _without_header(batch, [layout.names[p] for p in positions], reading)
         yield batch
     if len(places := np.concatenate(short)):
+        lack = "some attributes" if reading.schema.is_wide else "only unused columns"
         log.warning(
-            "%s: read %s that lack only unused columns at the end (first at %s %d).",
-            *(reading.report.source, counted(len(places), "short row"), reading.unit, places[0]),
+            "%s: read %s that lack %s at the end (first at %s %d).",
+            *(reading.report.source, counted(len(places), "short row"), lack),
+            *(reading.unit, places[0]),
         )
+
+
+def _cells_at(cells: pa.Array, indices: np.ndarray, absent: np.ndarray) -> pa.Array:
+    if not absent.any():
+        return cells.take(from_numpy(indices))
+    return pc.coalesce(cells.take(from_numpy(indices, absent)), scalar(""))
 
 
 def _well_formed(rows: Rows, layout: Layout, needed: int, reading: Reading) -> np.ndarray:

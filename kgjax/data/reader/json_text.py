@@ -15,7 +15,6 @@ from kgjax.data.reader.text import Block
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ROW_KEYS = ("triples", "edges", "links", "facts", "relationships", "data")
-_MOST_COLUMNS = 100
 # Numbers keep their spelling, so that `7` and `7.0` stay two labels.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
@@ -73,18 +72,14 @@ def _document_sheet(document: Any, reading: Reading) -> Sheet | None:
         return records_sheet(enumerate([document["columns"], *document["data"]]), reading)
     if key := _key_of_rows(document, reading):
         return _document_sheet(document[key], reading)
-    if document and all(isinstance(column, dict) for column in document.values()):
-        inner_keys = dict.fromkeys(chain.from_iterable(document.values()))
-        if reading.schema.named_roles(["id", *inner_keys]):  # Records by their id.
-            return _document_sheet([{"id": key} | row for key, row in document.items()], reading)
-        if len(document) <= _MOST_COLUMNS:  # Columns by row number, as pandas writes them.
-            document = {name: [*map(values.get, inner_keys)] for name, values in document.items()}
     return mapping_sheet(document, reading)
 
 
 def _key_of_rows(document: dict[str, Any], reading: Reading) -> str | None:
     """The key of the list of rows, in a document that wraps one."""
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if reading.schema.named_roles(list(lists)):
+        return None  # The lists are columns, of which some hold lists.
     keys = [key for key, value in lists.items() if isinstance(value[0], list | dict)]
     keys = [key for key in keys if key.lower() in _ROW_KEYS] or keys
     if len(keys) > 1:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from kgjax.data.notes import listed, log
-from kgjax.data.reader.schema import plain_name
+from kgjax.data.reader.schema import is_figure, plain_name
 from kgjax.data.reader.sheet import Reading
 
 _MOST_TITLE_ROWS = 30
@@ -34,12 +34,17 @@ def find_layout(top: dict[int, list[str]], reading: Reading) -> Layout:
     if index is None:
         reading.report.may_have_header = reading.options.header is None
         return Layout(None, width, places[comments] - 1)
-    if width == 1 and reading.options.header is None:
-        log.info(
-            "%s: took %r as a header; --noheader keeps it.", reading.report.source, rows[index][0]
-        )
+    if _is_doubtful(rows[index], width, reading):
+        shown = listed(rows[index], 4)
+        log.info("%s: took %s as a header; --noheader keeps it.", reading.report.source, shown)
     names = _with_row_numbers(rows[index], rows[index + 1 :])
     return Layout(names, len(names), places[index])
+
+
+def _is_doubtful(header: list[str], width: int, reading: Reading) -> bool:
+    """Whether the row was taken as a header on less than the names of all its roles."""
+    is_unnamed = reading.schema.open_ended and not _holds_names(header, reading, is_first=True)
+    return reading.options.header is None and (width == 1 or is_unnamed)
 
 
 def _count_comments(rows: list[list[str]], format_name: str) -> int:
@@ -74,6 +79,8 @@ def named_header(rows: list[list[str]], reading: Reading) -> int | None:
 def _holds_names(row: list[str], reading: Reading, is_first: bool) -> bool:
     if wanted := reading.options.wanted_names:
         return set(map(plain_name, wanted)) <= set(map(plain_name, row))
+    if reading.schema.is_wide and is_figure(row[0]):
+        return False  # One name is thin evidence: `ID` is also a country.
     roles = reading.schema.named_roles(row)
     # Further down, a fact such as `from opposite to` is likelier than a header with a strange name.
     return bool(roles) and (is_first or len(roles) in (len(row), len(reading.schema.roles)))
@@ -99,9 +106,13 @@ def _first_after_gap(places: list[int]) -> int:
 
 
 def _unnamed_header(rows: list[list[str]], width: int, reading: Reading) -> int | None:
+    start = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if len(row) >= width), 0)
     if reading.options.header or reading.options.wanted_names:
-        wide = (i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if len(row) >= width)
-        return next(wide, 0)
+        return start
+    if reading.schema.is_header(rows[start]):
+        return start
+    if reading.schema.open_ended and _is_words_over_figures(rows[start], rows[start + 1 :]):
+        return start
     if _is_frame_header(rows[0], rows[1:]):
         return 0
     if reading.schema.knows_all(rows[0]):
@@ -109,6 +120,15 @@ def _unnamed_header(rows: list[list[str]], width: int, reading: Reading) -> int 
     if not reading.options.wanted_columns:
         _refuse_likely_header(rows, reading)
     return None
+
+
+def _is_words_over_figures(first: list[str], rest: list[list[str]]) -> bool:
+    """Whether a row of words that never come again stands over a column of numbers or dates."""
+    below = [[row[i] for row in rest if len(row) > i and row[i]] for i in range(len(first))]
+    pairs = [(cell, column) for cell, column in zip(first, below, strict=True) if cell]
+    if len(pairs) < 2 or any(is_figure(cell) or cell in column for cell, column in pairs):
+        return False
+    return any(len(column) > 1 and all(map(is_figure, column)) for _, column in pairs)
 
 
 def _refuse_likely_header(rows: list[list[str]], reading: Reading) -> None:

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data.arrays import as_strings, as_text
+from kgjax.data.arrays import as_cell, as_strings, as_text
 from kgjax.data.reader.frames import arrow_if_uniform, column_sheet, pandas_sheet
 from kgjax.data.reader.grid import Rows, grid_sheet
 from kgjax.data.reader.sheet import BATCH_ROWS, SAMPLE_ROWS, Batch, Reading, Sheet
 
 Numbered = Iterator[tuple[int, Any]]
 _NESTED = {list, dict, set}
+_MOST_COLUMNS = 100
 
 
 def object_sheet(source: Any, reading: Reading) -> Sheet | None:
@@ -72,18 +73,28 @@ def _edges(graph: Any, reading: Reading) -> Iterator[dict[str, Any]]:
 
 
 def mapping_sheet(mapping: Mapping[Any, Any], reading: Reading) -> Sheet | None:
-    """Columns by name, or else one value for each key."""
-    values = list(mapping.values())
-    if not all(map(_is_sequence, values)):
-        if len(reading.schema.roles) == 2:
-            return column_sheet(None, [list(mapping), values], reading)
-        return records_sheet(enumerate([mapping], 1), reading)
-    return column_sheet([str(name) for name in mapping], list(map(list, values)), reading)
+    """Columns by name, records by id, one value for each key, or else one record."""
+    schema, names, values = reading.schema, list(map(str, mapping)), list(mapping.values())
+    keys_are_names = bool(schema.named_roles(names))
+    if values and all(isinstance(value, Mapping) for value in values):
+        inner_keys = list(dict.fromkeys(chain.from_iterable(values)))
+        is_by_row = keys_are_names or all(str(key).isdecimal() for key in inner_keys)
+        if not is_by_row and schema.named_roles(["id", *map(str, inner_keys)]):
+            records = ({"id": key, **record} for key, record in mapping.items())
+            return records_sheet(enumerate(records, 1), reading)
+        if len(values) <= _MOST_COLUMNS:  # Columns by row number, as pandas writes them.
+            values = [[*map(column.get, inner_keys)] for column in values]
+    if all(map(_is_sequence, values)):
+        return column_sheet(names, list(map(list, values)), reading)
+    if not keys_are_names and (len(schema.roles) == 2 or schema.is_wide):
+        return column_sheet(None, [list(mapping), values], reading)
+    return records_sheet(enumerate([mapping], 1), reading)
 
 
 def records_sheet(records: Numbered, reading: Reading) -> Sheet | None:
     """A sheet of numbered rows that are dicts, sequences, or single values."""
-    top = list(islice(records, SAMPLE_ROWS))
+    # Where every key is wanted, one may first appear in the last record.
+    top = list(islice(records, None if reading.schema.is_wide else SAMPLE_ROWS))
     if not top:
         return None
     records = chain(top, records)
@@ -91,7 +102,7 @@ def records_sheet(records: Numbered, reading: Reading) -> Sheet | None:
     if 2 * len(dicts) < len(top):
         return _sequences_sheet(records, _cells(top[0][1]), reading)
     keys = list(dict.fromkeys(chain.from_iterable(dicts)))
-    sample = [[as_text(record.get(key)) for key in keys] for record in dicts]
+    sample = [[as_text(record.get(key)) for key in keys] for record in dicts[:SAMPLE_ROWS]]
     return Sheet([str(key) for key in keys], sample, partial(_dict_batches, records, keys, reading))
 
 
@@ -99,7 +110,8 @@ def _sequences_sheet(records: Numbered, first: Sequence[Any], reading: Reading) 
     if reading.options.header is None and not reading.options.wanted_names:
         # A program's rows are data, unless the first spells out the name of every column.
         words = [text for cell in first if len(text := as_text(cell)) > 1]
-        is_header = len(reading.schema.named_roles(words)) == len(first) > 1
+        names_all = len(reading.schema.named_roles(words)) == len(first)
+        is_header = len(words) > 1 and (names_all or reading.schema.is_header(words))
         reading.options = replace(reading.options, header=is_header)
     flat = _flat(((place, _cells(record)) for place, record in records), reading)
     blocks = (Rows.of(rows, places) for places, rows in _chunks(flat))
@@ -120,7 +132,9 @@ def _dict_batches(
 
 def _flat(rows: Numbered, reading: Reading) -> Numbered:
     for place, row in rows:
-        if _NESTED.isdisjoint(map(type, row)):
+        if reading.schema.is_wide:
+            yield place, list(map(as_cell, row))
+        elif _NESTED.isdisjoint(map(type, row)):
             yield place, row
         else:
             reading.malformed(place, "a list or a record stands where a label should")

@@ -20,13 +20,15 @@ class ReadOptions:
       header: whether a row names the columns.
       encoding: that of text, if not UTF-8.
       bad_rows: "error", or "skip" to leave malformed rows out and count them.
+      time_format: how times are written, in `strptime` codes.
     """
 
-    columns: str | Sequence[str | int] | None = None
+    columns: str | Sequence[str | int | None] | None = None
     delimiter: str | None = None
     header: bool | None = None
     encoding: str | None = None
     bad_rows: str | None = "error"
+    time_format: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bad_rows", self.bad_rows or "error")
@@ -46,8 +48,7 @@ class ReadOptions:
 
     @property
     def wanted_columns(self) -> list[str]:
-        columns = self.columns.split(",") if isinstance(self.columns, str) else self.columns
-        return [text for column in columns or () if (text := str(column).strip())]
+        return [column for column in column_list(self.columns) if column]
 
     @property
     def wanted_names(self) -> list[str]:
@@ -57,4 +58,15 @@ class ReadOptions:
     @property
     def mark(self) -> str | None:
         """The delimiter as it stands in the file."""
-        return self.delimiter and _DELIMITER_SPELLINGS.get(self.delimiter.lower(), self.delimiter)
+        return self.delimiter and mark_called(self.delimiter)
+
+
+def mark_called(name: str) -> str:
+    """The mark that `comma` or `tab` stands for; any other text is the mark itself."""
+    return _DELIMITER_SPELLINGS.get(name.lower(), name)
+
+
+def column_list(columns: str | Sequence[str | int | None] | None) -> list[str]:
+    """Names and positions as text, with an empty one for a place that was skipped."""
+    columns = columns.split(",") if isinstance(columns, str) else columns
+    return ["" if column is None else str(column).strip() for column in columns or ()]

@@ -19,6 +19,11 @@ class Schema:
       bystanders: names of columns that play no role.
       telltales: names that make a row look like a header even among unknown names.
       mistaken_for: given a first row, says which other kind of input this is, if any.
+      usage: what `--columns` takes, where that is more than the roles.
+      is_header: knows a header that does not name all the roles.
+      open_ended: whether columns beside the roles are read too, such as ratings.
+      is_wide: whether those are all the table's columns, with cells that may be empty or lists.
+      may_be_list: whether the input may also be one label on each line.
     """
 
     roles: tuple[str, ...]
@@ -28,10 +33,24 @@ class Schema:
     bystanders: str = ""
     telltales: str = ""
     mistaken_for: Callable[[list[str]], str | None] = lambda names: None
+    usage: str = ""
+    is_header: Callable[[list[str]], bool] = lambda row: False
+    open_ended: bool = False
+    is_wide: bool = False
+    may_be_list: bool = False
 
     @property
     def required(self) -> tuple[str, ...]:
         return tuple(role for role in self.roles if role != self.optional)
+
+    @property
+    def flag_form(self) -> str:
+        form = self.usage or ",".join(self.roles).upper()
+        return f"{form} (or {','.join(self.required).upper()})" if self.optional else form
+
+    def way_round(self, role: str) -> str:
+        """What to add to a message about a fault in a column that is not needed."""
+        return "" if role in self.roles else f" (--columns can leave the {role} out)"
 
     def roles_for(self, count: int) -> tuple[str, ...] | None:
         """The roles of `count` columns in their usual order."""
@@ -75,5 +94,14 @@ def plain_name(name: str) -> str:
     """A column's name without case, punctuation, or the type marks of Neo4j and RecBole."""
     if neo4j := re.fullmatch(r"[^:]*:(START_ID|END_ID|TYPE|ID|LABEL)(\(.*\))?", name):
         name = "node kind" if neo4j[1] == "LABEL" else neo4j[1]
-    name = re.sub(r":(token|float|string|int)(_seq)?$", "", name)
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", untyped_name(name).casefold())
+
+
+def untyped_name(name: str) -> str:
+    """`class` for `class:token_seq`."""
+    return re.sub(r":(token|float|string|int)(_seq)?$", "", name)
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number or a date in digits, as names seldom do."""
+    return bool(re.fullmatch(r"[-+]?\d[\d.,:/ TZ+-]*", cell))

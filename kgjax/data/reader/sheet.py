@@ -43,6 +43,23 @@ class Sheet:
     sample: list[list[str]]
     read: Callable[[Sequence[int]], Iterator[Batch]]
 
+    @property
+    def width(self) -> int:
+        return len(self.names) if self.names else max(map(len, self.sample), default=0)
+
+    @property
+    def is_named(self) -> bool:
+        """False too for the numbers that pandas gives to columns without names."""
+        return any(name and not name.isdecimal() for name in self.names or ())
+
+    def title(self, position: int) -> str:
+        """What messages call a column: its name, or else its position from 1."""
+        return (self.names[position] if self.names and self.is_named else "") or str(position + 1)
+
+    def top(self, position: int) -> list[str]:
+        """A column's values in the first rows, without the empty ones."""
+        return [row[position] for row in self.sample if row[position]]
+
 
 @dataclass
 class Report:
@@ -64,6 +81,16 @@ class Report:
     def summary(self) -> dict[str, Any]:
         kept = {key: getattr(self, key) for key in ("source", "format", "columns", "rows")}
         return kept | {"left_out": dict(+self.left_out)}
+
+
+def reading_summary(reports: Sequence[Report]) -> dict[str, Any]:
+    """How several inputs were read, as plain values. `columns` are those of the first."""
+    return {
+        "format": ", ".join(dict.fromkeys(report.format for report in reports)),
+        "columns": reports[0].columns if reports else {},
+        "left_out": sum(sum(report.left_out.values()) for report in reports),
+        "inputs": [report.summary() for report in reports],
+    }
 
 
 @dataclass

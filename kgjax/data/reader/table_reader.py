@@ -1,6 +1,6 @@
 """The one way in for every table: opens it, picks the columns, and checks the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,48 +15,71 @@ from kgjax.data.reader.options import ReadOptions
 from kgjax.data.reader.schema import Schema
 from kgjax.data.reader.sheet import Batch, Reading, Report, Sheet
 
+Chooser = Callable[[Sheet, Reading], dict[str, int]]
+
 
 class TableReader:
     """Iterates once over a source, as tables of non-empty strings named by the schema's roles.
 
-    `report` says how the source was understood, and is complete when the iteration ends.
+    `report` says how the source was understood, and is complete when the iteration ends. To check
+    the values too, call `whole`, then `reject` for the bad ones, and then `finish`.
     """
 
-    def __init__(self, source: Any, schema: Schema, options: ReadOptions) -> None:
+    def __init__(
+        self, source: Any, schema: Schema, options: ReadOptions, choose: Chooser = choose_columns
+    ) -> None:
         self.options = options
         self.report = Report(shown(source) if is_path(source) else f"The {type(source).__name__}")
-        self._source = source
-        self._reading = Reading(schema, options, self.report)
+        self.reading = Reading(schema, options, self.report)
+        self._source, self._choose = source, choose
 
     def __iter__(self) -> Iterator[pa.Table]:
-        with open_sheet(self._source, self._reading) as sheet:
-            if sheet is not None:
-                yield from self._tables(sheet)
-        self._reading.stop_if_malformed()
-        self._reading.note_left_out()
+        for table, _ in self._tables():
+            yield table
+        self.finish()
 
-    def _tables(self, sheet: Sheet) -> Iterator[pa.Table]:
-        chosen = choose_columns(sheet, self._reading)
-        for role, position in chosen.items():
-            self.report.columns[role] = sheet.names[position] if sheet.names else str(position + 1)
-        held_bytes = 0
-        for batch in sheet.read(list(chosen.values())):
-            table = pa.table(self._complete(batch).columns, names=list(chosen))
-            self._reading.stop_if_malformed()
-            self.report.rows += len(table)
-            held_bytes += table.nbytes + limits.BYTES_PER_ROW * len(table)
-            limits.check_memory(self.report.source, held_bytes)
-            if len(table):
-                yield table
+    def whole(self) -> tuple[pa.Table, np.ndarray]:
+        """All rows, and the line of each. Without rows, the table has no columns either."""
+        if not (parts := list(self._tables())):
+            return pa.table({}), np.empty(0, np.int64)
+        tables, places = zip(*parts, strict=True)
+        return pa.concat_tables(tables), np.concatenate(places)
+
+    def reject(self, places: np.ndarray, cause: str) -> None:
+        """Counts rows that `whole` gave as malformed; `cause` is that of the first."""
+        self.reading.malformed(int(places[0]), cause, len(places))
+        self.report.rows -= len(places)
+
+    def finish(self) -> None:
+        self.reading.stop_if_malformed()
+        self.reading.note_left_out()
+
+    def _tables(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        with open_sheet(self._source, self.reading) as sheet:
+            if sheet is None:
+                return
+            chosen = self._choose(sheet, self.reading)
+            self.report.columns = {role: sheet.title(place) for role, place in chosen.items()}
+            held_bytes = 0
+            for batch in map(self._complete, sheet.read(list(chosen.values()))):
+                table = pa.table(batch.columns, names=list(chosen))
+                self.reading.stop_if_malformed()
+                self.report.rows += len(table)
+                held_bytes += table.nbytes + limits.BYTES_PER_ROW * len(table)
+                limits.check_memory(self.report.source, held_bytes)
+                if len(table):
+                    yield table, batch.places
 
     def _complete(self, batch: Batch) -> Batch:
-        """The rows that have a value in every column."""
-        empty = np.stack([is_empty(column) for column in batch.columns])
+        """The rows that have a value in every column that needs one."""
+        schema = self.reading.schema
+        needed = batch.columns[: len(schema.roles)] if schema.is_wide else batch.columns
+        empty = np.stack([is_empty(column) for column in needed])
         lacking = np.asarray(empty.any(axis=0))
         if not lacking.any():
             return batch
         first = int(lacking.argmax())
         role = list(self.report.columns)[int(empty[:, first].argmax())]
-        cause = f"the {role} has no value"
-        self._reading.malformed(int(batch.places[first]), cause, int(lacking.sum()))
+        cause = f"the {role} has no value{schema.way_round(role)}"
+        self.reading.malformed(int(batch.places[first]), cause, int(lacking.sum()))
         return batch.without(lacking)

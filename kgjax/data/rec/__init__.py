@@ -1,0 +1,1 @@
+"""The recommender's inputs: an interaction log, and item attributes from a table or a graph."""

@@ -1,0 +1,122 @@
+"""Numbers and dates as ranges that hold about as many items each."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import LIST_MARK, from_numpy, matches, strings
+from kgjax.data.notes import log
+from kgjax.data.numerals import as_numbers, decimal_mark
+from kgjax.data.reader import plain_name
+from kgjax.data.times import DATE_PATTERN, DateDoubt, as_seconds, date_order
+
+MOST_BINS = 20
+_FEWEST_BINS = 4
+_SHARE = 0.9
+"""Of a column's values that must be numbers or dates. The others stay as they are written."""
+_CODE_NAME = re.compile(r"((?<!pa)ids?|code|key|zip|isbn\d*|asin|sku|upc|gtin|phone)$|^ean\d*$")
+_UNITS = r"^[\p{Sc}\s\pZ]+|[\p{Sc}%\s\pZ]+$"
+
+
+def find_bins(name: str, cells: pa.Array, separator: str) -> dict[str, Any] | None:
+    """How to bin a column, given its cells that hold a value; None if these are categories."""
+    if _CODE_NAME.search(plain_name(name)) or len(pc.unique(cells)) <= MOST_BINS:
+        return None
+    spelling = _date_spelling(name, cells) or _number_spelling(cells, separator)
+    if spelling is None:
+        return None
+    values = _values(cells, spelling)
+    values = np.sort(values[~np.isnan(values)])
+    if len(values) < _SHARE * len(cells) or len(np.unique(values)) <= MOST_BINS:
+        return None
+    # With few items, narrower bins would each hold too few to learn from.
+    count = int(np.clip(np.sqrt(len(values)), _FEWEST_BINS, MOST_BINS))
+    lows = _lower_bounds(values, count)
+    highs = values[np.r_[np.searchsorted(values, lows[1:]), len(values)] - 1]
+    labels = _labels(lows, highs, _STYLES[spelling["use"]])
+    return spelling | {"edges": lows[1:].tolist(), "labels": labels}
+
+
+def binned(cells: pa.Array, plan: dict[str, Any]) -> pa.Array:
+    """Each number or date as its bin's label, in a list of one so that no separator splits it."""
+    values = _values(cells, plan)
+    bins = from_numpy(np.searchsorted(plan["edges"], values, "right"), missing=np.isnan(values))
+    return pc.coalesce(strings(LIST_MARK + label for label in plan["labels"]).take(bins), cells)
+
+
+def _date_spelling(name: str, cells: pa.Array) -> dict[str, Any] | None:
+    if matches(cells, DATE_PATTERN).mean() < _SHARE:
+        return None
+    try:
+        return {"use": "dates", "order": date_order(pc.unique(cells).to_pylist())}
+    except DateDoubt as doubt:
+        _note_doubt(f"the dates of {name!r}", doubt)
+        return None
+
+
+def _number_spelling(cells: pa.Array, separator: str) -> dict[str, Any] | None:
+    is_code = matches(cells, r"^0\d").any()
+    if is_code or matches(cells, rf"^\d.*{re.escape(separator)}\s*\d+$").mean() > 1 - _SHARE:
+        return None
+    return {"use": "numbers", "decimal": decimal_mark(_without_units(cells))}
+
+
+def _values(cells: pa.Array, plan: dict[str, Any]) -> np.ndarray:
+    if plan["use"] == "numbers":
+        return as_numbers(_without_units(cells), plan["decimal"])
+    values, is_date = np.full(len(cells), np.nan), matches(cells, DATE_PATTERN)
+    try:
+        values[is_date] = as_seconds(cells.filter(from_numpy(is_date)), plan["order"])
+    except DateDoubt as doubt:
+        _note_doubt("the dates of the new items", doubt)
+    return values
+
+
+def _note_doubt(what: str, doubt: DateDoubt) -> None:
+    log.warning("Took %s as text, since %s. Write them as 2024-12-31.", what, doubt)
+
+
+def _without_units(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, _UNITS, "")
+
+
+def _lower_bounds(ordered: np.ndarray, count: int) -> np.ndarray:
+    """Each bin takes its share of what is left, so one common value does not use up the bins."""
+    lows, start = [], 0
+    while len(ordered) - start >= len(ordered) / count / 2:  # A small rest joins the last bin.
+        lows.append(ordered[start])
+        last = start + max((len(ordered) - start) // (count - len(lows) + 1), 1) - 1
+        start = int(np.searchsorted(ordered, ordered[last], "right"))
+    return np.array(lows)
+
+
+def _labels(
+    lows: np.ndarray, highs: np.ndarray, styles: Iterable[Callable[[float], str]]
+) -> list[str]:
+    """In the first style that keeps the bins apart."""
+    for show in styles:
+        ranges = zip(map(show, lows), map(show, highs), strict=True)
+        labels = [low if low == high else f"{low} to {high}" for low, high in ranges]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def _short_number(number: float) -> str:
+    if abs(number) < 1:
+        return np.format_float_positional(number, 3, fractional=False, trim="-")
+    return np.format_float_positional(number, 2, trim="-")
+
+
+def _date_to(unit: Any) -> Callable[[float], str]:
+    return lambda seconds: np.datetime_as_string(np.datetime64(round(seconds * 1e6), "us"), unit)
+
+
+_STYLES: dict[str, list[Callable[[float], str]]] = {
+    "numbers": [_short_number, lambda number: np.format_float_positional(number, trim="-")],
+    "dates": [_date_to("D"), _date_to("s"), _date_to("us")],
+}

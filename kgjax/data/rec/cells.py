@@ -1,0 +1,62 @@
+"""The values in a column's cells, and whether items share them."""
+
+import ast
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import (
+    LIST_MARK,
+    as_cell,
+    from_numpy,
+    is_empty,
+    matches,
+    numbered,
+    strings,
+    to_numpy,
+)
+
+LIST_SEPARATOR = "|"
+NEARLY_UNIQUE = 0.9
+"""The share of distinct values past which a column tells nothing of how items are alike."""
+_NO_VALUE = r"(?i)^\s*(|#?n/?a|nan|null|none|unknown|\\N|[-?])\s*$"
+
+
+def values_in(cells: pa.Array, separator: str) -> tuple[np.ndarray, pa.Array]:
+    """The row and the text of each value. A cell that came as a list is not split further."""
+    cells = _with_written_lists(cells)
+    marked = pc.replace_substring(cells, separator, LIST_MARK)
+    lists = pc.split_pattern(pc.if_else(pc.starts_with(cells, LIST_MARK), cells, marked), LIST_MARK)
+    values = pc.utf8_trim_whitespace(lists.flatten())
+    kept = ~is_empty(values)
+    return to_numpy(pc.list_parent_indices(lists))[kept], values.filter(from_numpy(kept))
+
+
+def telling(texts: pa.Array) -> pa.Array:
+    """Without blanks and words such as `N/A`, which say nothing of what a column holds."""
+    return texts.filter(from_numpy(~matches(texts, _NO_VALUE)))
+
+
+def is_nearly_unique(values: pa.Array) -> bool:
+    values = telling(values)
+    return len(pc.unique(values)) > NEARLY_UNIQUE * len(values)
+
+
+def _with_written_lists(cells: pa.Array) -> pa.Array:
+    """pandas saves a list in a text file as `['a', 'b']`."""
+    is_written = matches(cells, r"""^\[(['"\d].*)?\]$""")
+    if not is_written.any():
+        return cells
+    ids, texts = numbered(cells.filter(from_numpy(is_written)))
+    with warnings.catch_warnings(action="ignore"):  # Python remarks on unknown escapes.
+        lists = strings(map(_written_list, texts.to_pylist())).take(from_numpy(ids))
+    return pc.replace_with_mask(cells, from_numpy(is_written), lists)
+
+
+def _written_list(text: str) -> str:
+    try:
+        return as_cell(ast.literal_eval(text))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text

@@ -1,0 +1,94 @@
+"""Item attributes taken from a knowledge graph: the edges at each item's entity."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgjax.data.arrays import are_among, as_strings, contiguous, from_numpy, strings
+from kgjax.data.graph import Graph
+from kgjax.data.notes import counted, listed, log
+from kgjax.data.reader import ReadOptions, Report, TableReader
+from kgjax.data.rec.cells import LIST_SEPARATOR
+from kgjax.data.rec.facts import ItemFacts, distinct_facts, fact_table
+from kgjax.data.rec.schemas import LINKS
+from kgjax.errors import UserError
+
+INVERSE = " (inverse)"
+"""Follows a relation's label, for the edges that point at the item."""
+
+
+def graph_facts(
+    graph: Graph, items: pa.Array, links: Any = None, options: ReadOptions | None = None
+) -> ItemFacts:
+    """Each edge of an item's entity as a fact: the relation, and the entity at the other end.
+
+    Args:
+      graph: its facts of all splits count.
+      items: the known items. The result has these, and then the others that `links` names.
+      links: a table of item and entity. Without it, an item is the entity of the same label.
+      options: for reading `links`.
+    """
+    items = as_strings(items)
+    linked, labels, reports = (items, items, ()) if links is None else _read(links, options)
+    entity = graph.entities.lookup(labels)
+    found = linked.filter(from_numpy(entity >= 0))
+    if not len(found) or (len(items) and not are_among(items, found).any()):
+        raise _nothing_found(graph, items, linked, labels, reports)
+    everything = pc.unique(pa.concat_arrays([items, linked]))
+    if len(lost := everything.filter(from_numpy(~are_among(everything, found)))):
+        examples = listed(lost[:3].to_pylist())
+        log.info(
+            "The graph has no entity for %s, such as %s.", counted(len(lost), "item"), examples
+        )
+    entity = entity[entity >= 0]
+    facts = distinct_facts(_edges(graph, found, entity, end) for end in (0, 2))
+    plan = {"use": "categories", "separator": LIST_SEPARATOR}
+    columns = {name: dict(plan) for name in pc.unique(facts["attribute"]).to_pylist()}
+    names = _names(graph, found, entity)
+    return ItemFacts(everything, facts, names, columns, (*graph.reports, *reports))
+
+
+def _read(links: Any, options: ReadOptions | None) -> tuple[pa.Array, pa.Array, tuple[Report, ...]]:
+    reader = TableReader(links, LINKS, options or ReadOptions())
+    table, _ = reader.whole()
+    reader.finish()
+    if not len(table):
+        raise UserError(f"{reader.report.source} is empty. Give --links rows of item and entity.")
+    return contiguous(table["item"]), contiguous(table["entity"]), (reader.report,)
+
+
+def _nothing_found(
+    graph: Graph, items: pa.Array, linked: pa.Array, labels: pa.Array, reports: tuple[Report, ...]
+) -> UserError:
+    def some(texts: pa.Array) -> str:
+        return listed(texts[:3].to_pylist())
+
+    seen = (
+        f"The items start with {some(items)}, and the entities with {some(graph.entities.labels)}"
+    )
+    if reports:
+        seen += f"; {reports[0].source} links {some(linked)} to {some(labels)}"
+    return UserError(
+        f"No item is an entity of the graph. {seen}. Give --links a table of item and entity."
+    )
+
+
+def _edges(graph: Graph, items: pa.Array, entity: np.ndarray, end: int) -> pa.Table:
+    """The facts in which the item's entity is the head (`end` 0) or the tail (2)."""
+    triples = graph.facts[np.isin(graph.facts[:, end], entity)]
+    triples = triples[np.argsort(triples[:, end], kind="stable")]
+    starts = np.searchsorted(triples[:, end], entity)
+    counts = np.searchsorted(triples[:, end], entity, "right") - starts
+    edges = triples[np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)]
+    names = strings(label + INVERSE * bool(end) for label in graph.relations.labels.to_pylist())
+    owners = items.take(from_numpy(np.repeat(np.arange(len(items)), counts)))
+    others = graph.entities.take(edges[:, 2 - end])
+    return fact_table(owners, names.take(from_numpy(edges[:, 1])), others)
+
+
+def _names(graph: Graph, items: pa.Array, entity: np.ndarray) -> dict[str, str]:
+    known = graph.entities.names
+    pairs = zip(items.to_pylist(), graph.entities.take(entity).to_pylist(), strict=True)
+    return {item: known[label] for item, label in pairs if label in known}
