@@ -10,7 +10,7 @@ from experiments.graph_runs import fitted, summary
 from experiments.runner import SMOKE, mean, over_seeds
 
 GRAPHS = ("fb15k-237", "wn18rr", "yago3-10")
-_GRAPHS = flags.DEFINE_list("graphs", GRAPHS[:2], f"Some of {', '.join(GRAPHS)}.")
+_GRAPHS = flags.DEFINE_list("graphs", list(GRAPHS[:2]), f"Some of {', '.join(GRAPHS)}.")
 _SECONDS = flags.DEFINE_float("max_seconds", 600, "A run is cut after this long.")
 
 Published = Mapping[tuple[str, str], tuple[float | None, ...]]

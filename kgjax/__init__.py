@@ -3,13 +3,14 @@
 Names are imported when first used, so that reading files and `--help` need no JAX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from kgjax.lazy import lazy_names
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from kgjax import gates, losses, metagraph, scores
+    from kgjax import gates, losses, metagraph, rec, scores
     from kgjax.data import Graph, Table, example_path, load_graph
     from kgjax.errors import UserError
     from kgjax.losses.extra import ExtraLoss, Needs
@@ -35,31 +36,27 @@ __all__ = [
     "load_graph",
     "losses",
     "metagraph",
+    "rec",
     "register",
     "scores",
     "train",
     "tune",
 ]
 
-_MODULES = {
-    "data": ("Graph", "Table", "example_path", "load_graph"),
-    "errors": ("UserError",),
-    "pipeline": ("train",),
-    "scores": ("Model", "register"),
-    "settings": ("Resources", "Settings"),
-    "trained": ("TrainedModel", "load"),
-    "losses.extra": ("ExtraLoss", "Needs"),
-    "tuning": ("tune",),
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("gates", "losses", "metagraph", "scores"):
-        return importlib.import_module(f"kgjax.{name}")
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"kgjax.{module}"), name)
-    raise AttributeError(f"module 'kgjax' has no attribute {name!r}")
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "kgjax.data": ("Graph", "Table", "example_path", "load_graph"),
+        "kgjax.errors": ("UserError",),
+        "kgjax.losses.extra": ("ExtraLoss", "Needs"),
+        "kgjax.pipeline": ("train",),
+        "kgjax.scores": ("Model", "register"),
+        "kgjax.settings": ("Resources", "Settings"),
+        "kgjax.trained": ("TrainedModel", "load"),
+        "kgjax.tuning": ("tune",),
+    },
+    subpackages=("gates", "losses", "metagraph", "rec", "scores"),
+)
 
 
 def __dir__() -> list[str]:

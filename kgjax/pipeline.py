@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,12 +15,12 @@ from kgjax.gates.registry import register_gate
 from kgjax.gates.wrapper import Gate
 from kgjax.loop.loop import Diverged, Plan, Position, run_loop
 from kgjax.loop.progress import Progress
-from kgjax.loop.stopping import Stopper
+from kgjax.loop.stopping import CheckpointClock, Stopper
 from kgjax.losses.extra import ExtraLoss
 from kgjax.losses.registry import find_loss, register_loss
 from kgjax.planning import check_hosts_agree, check_resumable, plan_run, testable
 from kgjax.runs import checkpoints
-from kgjax.runs.folder import RunFolder
+from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.model import Model
@@ -30,7 +29,7 @@ from kgjax.scores.scorer import Params
 from kgjax.settings import Resources, check_choices
 from kgjax.sharding.collectives import highest_of_hosts
 from kgjax.sharding.layout import WHOLE
-from kgjax.trained import Path, TrainedModel, load, open_record, ranker_for
+from kgjax.trained import TrainedModel, load, ranker_for
 from kgjax.training.batches import Batcher, Frozen
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
@@ -40,9 +39,6 @@ from kgjax.training.refit import REFIT_SHARE, refit_triples
 from kgjax.training.sampling import chunk_size
 from kgjax.training.state import initial_params, initial_state, state_template
 from kgjax.training.validation import Validator
-
-# Checkpoints wait this many times as long as the last one took, so they stay a small share.
-_CHECKPOINT_SPACING = 20
 
 
 def train(
@@ -77,7 +73,7 @@ def train(
     folder = None if out is None else RunFolder(out)
     with folder.claimed(resume) if folder else contextlib.nullcontext():
         if folder and folder.has("arrays"):
-            record = open_record(folder)
+            record = Record.of(folder)
             check_resumable(record, given, chosen, target_relation)
             if record.stage == "finished":
                 log.info("%s is finished, so there is nothing to resume.", folder.shown)
@@ -137,7 +133,7 @@ class Training:
         )
         self.learner = Learner(objective, self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
-        self._next_checkpoint = time.monotonic() + resources.checkpoint_seconds
+        self._clock = CheckpointClock(resources.checkpoint_seconds)
 
     def run(self) -> TrainedModel:
         record = self._record
@@ -209,7 +205,7 @@ class Training:
 
         def after_call(interrupted: bool) -> None:
             watch(position) if watch else progress.update()
-            due = time.monotonic() >= self._next_checkpoint and not position.stopped_by
+            due = self._clock.is_due and not position.stopped_by
             if self.folder and highest_of_hosts(interrupted or due):
                 self._save()
 
@@ -259,15 +255,14 @@ class Training:
     def _save(self) -> None:
         if not self.folder:
             return
-        started, record, arrays = time.monotonic(), self._record, self._weights()
+        record, arrays = self._record, self._weights()
         if record.will_train:
             arrays |= {"state": self.learner.state, "average": self.learner.average}
         writers: dict[str, Any] = {"arrays": lambda to: checkpoints.save(to, arrays)}
         if not self.folder.has("graph"):
             writers["graph"] = lambda to: write_graph(to, self._graph)
-        self.folder.save(record.to_json(), **writers)
-        least, now = self._resources.checkpoint_seconds, time.monotonic()
-        self._next_checkpoint = now + (least and max(least, _CHECKPOINT_SPACING * (now - started)))
+        with self._clock.timing():
+            self.folder.save(record.to_json(), **writers)
 
     def _restore(self) -> dict[str, Any]:
         assert self.folder

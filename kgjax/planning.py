@@ -14,6 +14,7 @@ from kgjax.sharding.collectives import highest_of_hosts
 from kgjax.training.presets import GraphStatistics, settings_for
 
 _HELD_SPLITS = ("valid", "test")
+_WAY_OUT = "or start afresh with another --out."
 
 
 def testable(graph: Graph, split: str, targets: Sequence[int]) -> np.ndarray:
@@ -52,21 +53,31 @@ def check_resumable(
     record: Record, given: Graph, chosen: dict[str, Any], target_relation: Any
 ) -> None:
     """Refuses other data or settings than the run's. Settings that are left out are the run's."""
-    way_out = "or start afresh with another --out."
     if record.stage == "diverged":
-        raise UserError(f"This run diverged, so it cannot go on. Use it as it is, {way_out}")
-    if given.fingerprint() != record.fingerprint:
-        raise UserError(f"The data has changed since this run began. Give the same data, {way_out}")
+        raise UserError(f"This run diverged, so it cannot go on. Use it as it is, {_WAY_OUT}")
+    check_unchanged(record, given.fingerprint(), chosen)
+    if target_relation and relation_ids(given, target_relation) != record.target_relations:
+        before = given.relations.take(record.target_relations).to_pylist()
+        raise _changed([f"--target_relation was {', '.join(before) or 'not given'}"])
+
+
+def check_unchanged(record: Any, fingerprint: str, chosen: dict[str, Any]) -> None:
+    """The part of that which holds for a recommender's run too."""
+    if fingerprint != record.fingerprint:
+        raise UserError(
+            f"The data has changed since this run began. Give the same data, {_WAY_OUT}"
+        )
     changes = [
         f"--{name} was {getattr(record.settings, name)}, and is now {value}"
         for name, value in chosen.items()
         if value != getattr(record.settings, name)
     ]
-    if target_relation and relation_ids(given, target_relation) != record.target_relations:
-        before = given.relations.take(record.target_relations).to_pylist()
-        changes.append(f"--target_relation was {', '.join(before) or 'not given'}")
     if changes:
-        raise UserError(f"Cannot resume: {'; '.join(changes)}. Keep the run's settings, {way_out}")
+        raise _changed(changes)
+
+
+def _changed(changes: list[str]) -> UserError:
+    return UserError(f"Cannot resume: {'; '.join(changes)}. Keep the run's settings, {_WAY_OUT}")
 
 
 def check_hosts_agree(record: Record) -> None:

@@ -75,7 +75,7 @@ def prototype_counts(text: str) -> dict[str, tuple[int, int]]:
         ) from None
 
 
-def _setting(rule: Rule, text: str, default: Any = dataclasses.MISSING) -> Any:
+def setting(rule: Rule, text: str, default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"rule": rule, "help": text})
 
 
@@ -83,83 +83,83 @@ def _setting(rule: Rule, text: str, default: Any = dataclasses.MISSING) -> Any:
 class Settings:
     """What decides the learnt weights. A preset fills in those that have no default."""
 
-    model: str = _setting(NAME, f"The score function: {', '.join(MODEL_NAMES)}.", "complex")
-    typing: str = _setting(NAME, f"Learns types too: {', '.join(TYPING_NAMES)}.", "none")
-    pretrain: str = _setting(
+    model: str = setting(NAME, f"The score function: {', '.join(MODEL_NAMES)}.", "complex")
+    typing: str = setting(NAME, f"Learns types too: {', '.join(TYPING_NAMES)}.", "none")
+    pretrain: str = setting(
         one_of("none", "metagraph"), "Learns clusters of like entities first.", "none"
     )
-    preset: str = _setting(
+    preset: str = setting(
         one_of("quick", "default", "best", "paper"),
         "How much time to spend, or the source paper's recipe. Derives the other settings.",
         "default",
     )
-    seed: int = _setting(WHOLE, "Decides the hold-out, the first weights and the batches.", 0)
-    dim: int = _setting(COUNT, "Real numbers in an entity's vector.")
-    epochs: float = _setting(POSITIVE, "The most passes over the training triples.")
-    batch_size: int = _setting(COUNT, "Triples in a step; each is learnt in both directions.")
-    negatives: int = _setting(WHOLE, "Candidates shared by a batch; 0 takes every entity.")
-    sampler: str = _setting(
+    seed: int = setting(WHOLE, "Decides the hold-out, the first weights and the batches.", 0)
+    dim: int = setting(COUNT, "Real numbers in an entity's vector.")
+    epochs: float = setting(POSITIVE, "The most passes over the training triples.")
+    batch_size: int = setting(COUNT, "Triples in a step; each is learnt in both directions.")
+    negatives: int = setting(WHOLE, "Candidates shared by a batch; 0 takes every entity.")
+    sampler: str = setting(
         one_of("degree", "uniform"), "Draws candidates by the root of their degree, or evenly."
     )
-    negatives_per_triple: int = _setting(
+    negatives_per_triple: int = setting(
         WHOLE, "Gives each query its own random part of the candidates, this many on average.", 0
     )
-    loss: str = _setting(NAME, "softmax, margin, logistic or self_adversarial.", "softmax")
-    margin: float = _setting(WEIGHT, "The margin loss's margin; the logistic losses' offset.")
-    temperature: float = _setting(POSITIVE, "Sharpens the self-adversarial weights.", 1.0)
-    sharpness: float = _setting(POSITIVE, "Multiplies every score: the thesis's theta.", 1.0)
-    regulariser: str = _setting(one_of("n3", "l2", "dura"), "The penalty on a batch's rows.")
-    penalty: float = _setting(WEIGHT, "The regulariser's weight.")
-    relation_weight: float = _setting(WEIGHT, "The weight of predicting a triple's relation.")
-    dropout: float = _setting(SHARE, "Dropout on head rows, and inside networks.")
-    optimiser: str = _setting(one_of("adagrad", "adam"), "For the entity and relation tables.")
-    learning_rate: float = _setting(POSITIVE, "For the entity and relation tables.")
-    network_learning_rate: float = _setting(POSITIVE, "Adam's rate for a model's network.")
-    relation_rate: float = _setting(POSITIVE, "The relation table's rate, as a multiple.", 1.0)
-    mixing_rate: float = _setting(
+    loss: str = setting(NAME, "softmax, margin, logistic or self_adversarial.", "softmax")
+    margin: float = setting(WEIGHT, "The margin loss's margin; the logistic losses' offset.")
+    temperature: float = setting(POSITIVE, "Sharpens the self-adversarial weights.", 1.0)
+    sharpness: float = setting(POSITIVE, "Multiplies every score: the thesis's theta.", 1.0)
+    regulariser: str = setting(one_of("n3", "l2", "dura"), "The penalty on a batch's rows.")
+    penalty: float = setting(WEIGHT, "The regulariser's weight.")
+    relation_weight: float = setting(WEIGHT, "The weight of predicting a triple's relation.")
+    dropout: float = setting(SHARE, "Dropout on head rows, and inside networks.")
+    optimiser: str = setting(one_of("adagrad", "adam"), "For the entity and relation tables.")
+    learning_rate: float = setting(POSITIVE, "For the entity and relation tables.")
+    network_learning_rate: float = setting(POSITIVE, "Adam's rate for a model's network.")
+    relation_rate: float = setting(POSITIVE, "The relation table's rate, as a multiple.", 1.0)
+    mixing_rate: float = setting(
         POSITIVE, "A relation matrix's rate off its diagonal, as a share of the rate on it.", 1.0
     )
-    damping: float = _setting(WEIGHT, "Added to the optimiser's squared gradients.")
-    init_scale: float = _setting(POSITIVE, "The standard deviation of the first weights.")
-    averaging: float = _setting(
+    damping: float = setting(WEIGHT, "Added to the optimiser's squared gradients.")
+    init_scale: float = setting(POSITIVE, "The standard deviation of the first weights.")
+    averaging: float = setting(
         SHARE, "The model is an average of the weights over this last share of the steps."
     )
-    reciprocal: bool = _setting(SWITCH, "Learns a second row for each relation's head side.")
-    validate_every: float = _setting(POSITIVE, "Epochs between validations.")
-    patience: int = _setting(COUNT, "Stops after this many validations without a gain.")
-    stop_at_mrr: float = _setting(
+    reciprocal: bool = setting(SWITCH, "Learns a second row for each relation's head side.")
+    validate_every: float = setting(POSITIVE, "Epochs between validations.")
+    patience: int = setting(COUNT, "Stops after this many validations without a gain.")
+    stop_at_mrr: float = setting(
         WEIGHT, "Stops once validation MRR reaches this; 0 never does.", 0.0
     )
-    precision: str = _setting(
+    precision: str = setting(
         one_of("float32", "bfloat16"),
         "Of the inputs to training's matrix products; bfloat16 where the hardware has it.",
     )
-    refit: bool = _setting(
+    refit: bool = setting(
         SWITCH, "Learns the held-out facts after measuring; on for those that kgjax held out."
     )
-    prototypes: str = _setting(
+    prototypes: str = setting(
         Rule(str, "text", lambda text: bool(prototype_counts(text))),
         'For each slot: auto, K, [HEAD, TAIL], or by relation, as {"lives in": [2, 3], "*": 4}.',
         "auto",
     )
-    prototype_gate: str = _setting(
+    prototype_gate: str = setting(
         one_of("nearness", "max_softmax"), "From the prototypes' matches to a gate.", "nearness"
     )
-    composition: str = _setting(
+    composition: str = setting(
         one_of("log", "product", "sum", "sigmoids"), "How type gates join the score.", "log"
     )
-    gate_scale: float = _setting(
+    gate_scale: float = setting(
         Rule(float, "a number other than 0", lambda x: 0 < abs(x) < math.inf),
         "Multiplies a gate's logit: the thesis's alpha.",
         1.0,
     )
-    calibration_weight: float = _setting(WEIGHT, "The weight of the typing's own loss.", 0.0)
-    calibration_every: int = _setting(COUNT, "That loss is used in one epoch of this many.", 1)
-    cooccurrence_cap: float = _setting(POSITIVE, "Higher co-occurrences weigh no more.", 250.0)
-    cluster_share: float = _setting(SHARE, "A metagraph's clusters, as a share of entities.", 0.7)
-    pretrain_epochs: float = _setting(POSITIVE, "Passes over each metagraph.", 200.0)
-    levels: int = _setting(COUNT, "Metagraphs, each of the one before.", 1)
-    overlap: float = _setting(SHARE, "An entity's share in clusters other than its own.", 0.0)
+    calibration_weight: float = setting(WEIGHT, "The weight of the typing's own loss.", 0.0)
+    calibration_every: int = setting(COUNT, "That loss is used in one epoch of this many.", 1)
+    cooccurrence_cap: float = setting(POSITIVE, "Higher co-occurrences weigh no more.", 250.0)
+    cluster_share: float = setting(SHARE, "A metagraph's clusters, as a share of entities.", 0.7)
+    pretrain_epochs: float = setting(POSITIVE, "Passes over each metagraph.", 200.0)
+    levels: int = setting(COUNT, "Metagraphs, each of the one before.", 1)
+    overlap: float = setting(SHARE, "An entity's share in clusters other than its own.", 0.0)
 
     @property
     def title(self) -> str:
@@ -171,33 +171,37 @@ class Settings:
 class Resources:
     """What a run may use. These can change when it is resumed."""
 
-    devices: int | None = _setting(COUNT, "Shards the entity table; all visible by default.", None)
-    spmd: str = _setting(one_of("shard_map", "pmap"), "How the step is run.", "shard_map")
-    max_seconds: float | None = _setting(
+    devices: int | None = setting(COUNT, "Shards the entity table; all visible by default.", None)
+    spmd: str = setting(one_of("shard_map", "pmap"), "How the step is run.", "shard_map")
+    max_seconds: float | None = setting(
         POSITIVE, "Bounds learning and compilation, but not loading or the final evaluation.", None
     )
-    checkpoint_seconds: float = _setting(WEIGHT, "The least time between checkpoints.", 15.0)
+    checkpoint_seconds: float = setting(WEIGHT, "The least time between checkpoints.", 15.0)
 
 
-FIELDS = {field.name: field for kind in (Settings, Resources) for field in dataclasses.fields(kind)}
+def fields_of(*kinds: Any) -> dict[str, Any]:
+    return {field.name: field for kind in kinds for field in dataclasses.fields(kind)}
 
 
-def check_choices(choices: Mapping[str, Any]) -> tuple[dict[str, Any], Resources]:
+FIELDS = fields_of(Settings, Resources)
+
+
+def check_choices(
+    choices: Mapping[str, Any], fields: Mapping[str, Any] = FIELDS
+) -> tuple[dict[str, Any], Resources]:
     """Splits a user's choices into settings and resources. None leaves one to the preset."""
     checked = {}
     for name, value in choices.items():
-        if name not in FIELDS:
-            near = difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.7)
-            advice = (
-                "Splits and reading options go to load_graph; help(kgjax.Settings) has the rest."
-            )
+        if name not in fields:
+            near = difflib.get_close_matches(name, fields, n=1, cutoff=0.7)
+            advice = f"The settings are {', '.join(fields)}."
             raise UserError(
                 f"Unknown setting {name!r}. {f'Did you mean {near[0]}?' if near else advice}"
             )
         if name == "prototypes" and isinstance(value, numbers.Integral | list | tuple | dict):
             value = json.dumps(value, ensure_ascii=False, default=int)
         if value is not None:
-            checked[name] = FIELDS[name].metadata["rule"].check(name, value)
+            checked[name] = fields[name].metadata["rule"].check(name, value)
     names = [field.name for field in dataclasses.fields(Resources) if field.name in checked]
     resources = Resources(**{name: checked.pop(name) for name in names})
     return checked, resources

@@ -1,7 +1,6 @@
 """The model that users hold."""
 
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import Graph, ReadOptions, Table, named, read_triples, relation_ids, write_table
+from kgjax.data.labels import candidate_ids
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.gates.registry import scorer_for
@@ -18,14 +18,12 @@ from kgjax.inference.predictor import Predictor
 from kgjax.inference.summary import Metrics
 from kgjax.ranking.ranker import Ranker
 from kgjax.runs import checkpoints
-from kgjax.runs.folder import RunFolder
+from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.scorer import Params
 from kgjax.settings import COUNT, Settings, one_of
 from kgjax.sharding.layout import Layout, find_mesh
-
-Path = str | os.PathLike[str]
 
 
 def ranker_for(graph: Graph, settings: Settings, devices: int | None) -> Ranker:
@@ -124,7 +122,7 @@ class TrainedModel:
         """As `predict`, a bounded number of rows at a time."""
         options, labels = ReadOptions(**reading), [head, relation, tail]
         request = prediction.Request(
-            COUNT.check("top", top), keep_known, self._final.candidate_ids(candidates)
+            COUNT.check("top", top), keep_known, candidate_ids(self.graph.entities, candidates)
         )
         if queries is None:
             return iter([prediction.answer_one(self._final, labels, request)])
@@ -154,7 +152,7 @@ class TrainedModel:
         that they share (Chung and Whang 2021).
         """
         nearest = similarity.MEASURES[one_of(*similarity.MEASURES).check("by", by)]
-        allowed = self._final.candidate_ids(candidates)
+        allowed = candidate_ids(self.graph.entities, candidates)
         return Table(similarity.similar(self._final, nearest, entity, top, allowed))
 
     def types(self, relation: str | Sequence[str] | None = None, *, top: int = 5) -> Table:
@@ -221,7 +219,7 @@ class TrainedModel:
         relations = relation_ids(self.graph, relation)
         if not relations and data is None:
             relations = self.record.target_relations
-        allowed = predictor.candidate_ids(candidates)
+        allowed = candidate_ids(self.graph.entities, candidates)
         scope = evaluation.Scope(relations, side, filter, allowed, keep_known)
         false = None if negatives is None else read_triples(negatives, options)
         found, ranked = evaluation.evaluate(predictor, triples, scope)
@@ -240,7 +238,7 @@ class TrainedModel:
 def load(path: Path, *, names: Any = None, devices: int | None = None) -> TrainedModel:
     """Opens a run, on any number of devices. `names` adds readable names."""
     folder = RunFolder(path)
-    record = open_record(folder)
+    record = Record.of(folder)
     if not folder.has("arrays"):
         raise UserError(f"{folder.shown} stopped before its first checkpoint. Train it again.")
     if record.stage != "finished":
@@ -251,10 +249,3 @@ def load(path: Path, *, names: Any = None, devices: int | None = None) -> Traine
     wanted = {"model": template} | ({"measured": template} if record.has_absorbed else {})
     found = checkpoints.restore(arrays, wanted)
     return TrainedModel(graph, record, ranker, found["model"], found.get("measured"))
-
-
-def open_record(folder: RunFolder) -> Record:
-    try:
-        return Record.from_json(folder.open())
-    except (KeyError, TypeError) as error:
-        raise folder.damaged(f"run.json is incomplete ({error})") from None

@@ -12,12 +12,12 @@ from kgjax.errors import UserError
 from kgjax.loop.loop import Diverged, Position
 from kgjax.pipeline import Training, checked_choices
 from kgjax.planning import plan_run, testable
-from kgjax.runs.folder import RunFolder
+from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.record import Record
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.settings import COUNT, Resources, Settings
-from kgjax.trained import Path, TrainedModel
+from kgjax.trained import TrainedModel
 
 FLAGFILE = "best.flags"
 _DEFAULT_SECONDS = 600.0

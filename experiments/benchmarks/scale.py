@@ -17,7 +17,7 @@ _ENTITIES = flags.DEFINE_integer("entities", 1_000_000, "With ten triples for ea
 _SECONDS = flags.DEFINE_float("seconds", 100, "How long to train.")
 
 
-def generate(path: Path, entities: int) -> None:
+def random_triples(entities: int) -> np.ndarray:
     """Skewed degrees; each relation leads from a cluster of 50 entities to one other cluster."""
     rng, count = np.random.default_rng(0), 10 * entities
     heads = (entities * rng.random(count) ** 2).astype(int)
@@ -25,7 +25,13 @@ def generate(path: Path, entities: int) -> None:
     relations = (100 * rng.random(count) ** 2).astype(int)
     clusters = (heads // 50 + 37 * relations + 1) % (entities // 50)
     tails = 50 * clusters + rng.integers(50, size=count)
-    labels = pa.array([f"entity/{number}" for number in rng.permutation(entities)])
+    return np.column_stack([heads, relations, tails]).astype(np.int32)
+
+
+def generate(path: Path, entities: int) -> None:
+    heads, relations, tails = random_triples(entities).T
+    numbers = np.random.default_rng(1).permutation(entities)
+    labels = pa.array([f"entity/{number}" for number in numbers])
     names = pa.array([f"relation/{number}" for number in range(100)])
     columns = [labels.take(heads), names.take(relations), labels.take(tails)]
     write_table(pa.table(columns, names=["head", "relation", "tail"]), path)

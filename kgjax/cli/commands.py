@@ -1,39 +1,13 @@
-"""Each command: its flags, one library call, and its output."""
+"""The graph commands: each one's flags, one library call, and its output."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import kgjax
 from kgjax.cli import flags, output
-from kgjax.cli.flags import READING, Flags, define, require, values
+from kgjax.cli.flags import READING, TO_FILE, TOP, Flags, flag, require, values
+from kgjax.cli.registry import command
+from kgjax.errors import UserError
 from kgjax.settings import FIELDS
-
-
-class Command(NamedTuple):
-    """`run`'s docstring is the command's help."""
-
-    run: Callable[[Flags], None]
-    flag_groups: tuple[Callable[[Flags], None], ...]
-    needs_jax: bool
-
-
-COMMANDS: dict[str, Command] = {}
-
-
-def command(*groups: Callable[[Flags], None], needs_jax: bool = True) -> Callable[[Any], Any]:
-    def add(run: Callable[[Flags], None]) -> Any:
-        COMMANDS[run.__name__] = Command(run, groups, needs_jax)
-        return run
-
-    return add
-
-
-def flag(name: str, kind: type, text: str, default: Any = None) -> Callable[[Flags], None]:
-    return lambda into: define(into, name, kind, text, default)
-
-
-_TOP = flag("top", int, "How many answers.", 10)
-_TO_FILE = flag("out", str, "Writes the rows to a .tsv, .csv, .jsonl, .parquet or .xlsx file.")
 
 
 def _graph(given: Flags) -> Any:
@@ -48,53 +22,45 @@ def _names(given: Flags) -> dict[str, str] | None:
     return {label: name for file in files for label, name in file.items()} if files else None
 
 
-def _candidates(given: Flags) -> Any:
-    from kgjax.data import read_labels
-
-    path = given.candidates
-    return (
-        None if path is None else flags.read_with_own_flags(given, "candidates", read_labels, path)
-    )
-
-
 def _model(given: Flags) -> Any:
     require(given, "run")
     return kgjax.load(given.run, names=_names(given), devices=given.devices)
 
 
-def _report_training(model: Any, given: Flags) -> None:
-    text = f"{model}\nSaved in {given.out} after {output.seconds():.0f} s."
-    settings = vars(model.settings)
-    output.summary({**model.metrics, "run": given.out, "settings": settings}, text, given.json)
-
-
 @command(flag("out", str, "Keeps the run in this new folder."))
 def demo(given: Flags) -> None:
-    """Trains on a bundled graph of countries, and shows the hidden facts that it recovers."""
+    """Trains on a bundled graph of countries, and recommends to generated users."""
     from kgjax.cli.demo import run_demo
 
     output.summary(*run_demo(given.out), given.json)
 
 
-@command(flags.graph, needs_jax=False)
+@command(flags.graph, flags.rec_data, needs_jax=False)
 def inspect(given: Flags) -> None:
-    """Says how the input was read."""
-    from kgjax.cli.inspection import describe
+    """Says how the input was read: a graph's --data, or a recommender's --interactions."""
+    from kgjax.cli.inspection import describe, describe_rec
 
-    found = _graph(given).summary()
-    output.summary(found, describe(found), given.json)
+    if given.interactions is None:
+        found = _graph(given).summary()
+        return output.summary(found, describe(found), given.json)
+    if given.data:
+        raise UserError("Inspect --data or --interactions, one at a time.")
+    found = kgjax.rec.load_rec_data(**flags.rec_data_values(given)).summary()
+    output.summary(found, describe_rec(found), given.json)
 
 
 @command(
     flags.training,
-    flag("resume", bool, "Goes on from the last checkpoint in --out.", False),
+    flags.RESUME,
     flags.hosts,
 )
 def train(given: Flags) -> None:
     """Trains a model, stops early, measures it and saves it."""
     require(given, "data", "out")
     options = values(given, "out", "resume", "target_relation", *FIELDS)
-    _report_training(kgjax.train(_graph(given), names=_names(given), **options), given)
+    output.training(
+        kgjax.train(_graph(given), names=_names(given), **options), given.out, given.json
+    )
 
 
 @command(flags.training, flag("trials", int, "The most trials, if time allows."))
@@ -102,7 +68,9 @@ def tune(given: Flags) -> None:
     """Searches settings on validation data for --max_seconds (600), and keeps the best run."""
     require(given, "data", "out")
     options = values(given, "out", "trials", "target_relation", *FIELDS)
-    _report_training(kgjax.tune(_graph(given), names=_names(given), **options), given)
+    output.training(
+        kgjax.tune(_graph(given), names=_names(given), **options), given.out, given.json
+    )
 
 
 @command(
@@ -121,7 +89,9 @@ def tune(given: Flags) -> None:
 def evaluate(given: Flags) -> None:
     """Measures a run by filtered ranking, in both directions."""
     names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks"
-    options = values(given, "data", *names, *READING) | {"candidates": _candidates(given)}
+    options = values(given, "data", *names, *READING) | {
+        "candidates": flags.candidate_labels(given)
+    }
     metrics = _model(given).evaluate(**options)
     output.summary(metrics, repr(metrics), given.json)
 
@@ -132,20 +102,20 @@ def evaluate(given: Flags) -> None:
     flag("relation", str, "The relation."),
     flag("tail", str, "The tail."),
     flag("queries", str, "A file of triples, each with ? in the place to fill."),
-    _TOP,
+    TOP,
     flag("keep_known", bool, "Also lists known facts.", False),
     flags.candidates,
-    _TO_FILE,
+    TO_FILE,
     flags.reading,
 )
 def predict(given: Flags) -> None:
     """Lists the best new answers to a query or a file of them, by log-probability."""
     names = "head", "relation", "tail", "queries", "top", "keep_known"
-    options = values(given, *names, *READING) | {"candidates": _candidates(given)}
+    options = values(given, *names, *READING) | {"candidates": flags.candidate_labels(given)}
     output.rows(_model(given).predict_in_parts(**options), given.json, given.out)
 
 
-@command(flags.run, flag("data", str, "The triples to score."), _TO_FILE, flags.reading)
+@command(flags.run, flag("data", str, "The triples to score."), TO_FILE, flags.reading)
 def score(given: Flags) -> None:
     """Scores triples: one row out for each row in."""
     require(given, "data")
@@ -157,14 +127,14 @@ def score(given: Flags) -> None:
     flags.run,
     flag("entity", str, "The entity to find neighbours of."),
     flag("by", str, "What nearness means: embedding, or affinity for shared facts.", "embedding"),
-    _TOP,
+    TOP,
     flags.candidates,
-    _TO_FILE,
+    TO_FILE,
 )
 def similar(given: Flags) -> None:
     """Lists the entities nearest to one."""
     require(given, "entity")
-    options = values(given, "entity", "top", "by") | {"candidates": _candidates(given)}
+    options = values(given, "entity", "top", "by") | {"candidates": flags.candidate_labels(given)}
     output.rows([_model(given).similar(**options).to_arrow()], given.json, given.out)
 
 
@@ -172,7 +142,7 @@ def similar(given: Flags) -> None:
     flags.run,
     flag("relation", list, "Lists only this relation's slots."),
     flag("top", int, "How many typical entities for each prototype.", 5),
-    _TO_FILE,
+    TO_FILE,
 )
 def types(given: Flags) -> None:
     """Lists the prototypes at each end of each relation, with their typical entities."""

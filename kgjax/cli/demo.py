@@ -1,4 +1,4 @@
-"""The main job on the bundled example."""
+"""The two main jobs: on the bundled graph, and on a generated shop."""
 
 from typing import Any
 
@@ -21,12 +21,28 @@ def run_demo(out: str | None) -> tuple[dict[str, Any], str]:
     in_turn = sorted(first, key=lambda row: by_relation[row["relation"]].index(row))[:_SHOWN]
     roles = ("head", "relation", "tail")
     shown = Table(pa.table({role: strings(row[role] for row in in_turn) for role in roles}))
+    recommended, shop_text = _recommend()
     text = (
         f"{model}\n\n"
         f"Asked for the tails of {len(asked)} facts that it had never seen, the model gave the "
         f"right one first for {len(first)}. Some of them:\n\n{shown}\n\n"
-        "The facts are from GeoNames (CC BY 4.0). Now try your own:\n"
+        f"The facts are from GeoNames (CC BY 4.0).\n\n{shop_text}\n\nNow try your own:\n"
         "  kgjax train --data=facts.tsv --out=run\n"
-        "  kgjax predict --run=run --head=... --relation=..."
+        "  kgjax predict --run=run --head=... --relation=...\n"
+        "  kgjax rec train --interactions=clicks.csv --items=products.csv --out=shop"
     )
-    return {**model.metrics, "recovered": shown.to_list()}, text
+    return {**model.metrics, "recovered": shown.to_list(), "rec": recommended}, text
+
+
+def _recommend() -> tuple[dict[str, Any], str]:
+    model, clicks = (
+        kgjax.rec.train(*kgjax.rec.generated_shop(), preset="quick"),
+        ["item-3", "item-19"],
+    )
+    found = model.recommend(clicks, top=3, explain=True).to_arrow()
+    shown = Table(found.select(["rank", "item", "because"]))
+    text = (
+        f"A recommender, on generated users and items: {model}\n\n"
+        f"For a new visitor who clicked {' and '.join(clicks)}:\n\n{shown}"
+    )
+    return {"generated": True, **model.metrics, "recommended": shown.to_list()}, text

@@ -1,7 +1,6 @@
 """Groups of flags that commands share. Each command gets its own `FlagValues`."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from absl import flags
@@ -11,7 +10,7 @@ from kgjax.settings import FIELDS
 
 Flags = flags.FlagValues
 READING = {
-    "columns": (str, "HEAD,RELATION,TAIL by name, or by position from 1."),
+    "columns": (str, "The columns to use, in their usual order, by name or by position from 1."),
     "delimiter": (str, "What separates fields, if the file leaves it open."),
     "header": (bool, "Whether a row names the columns, if the file leaves it open."),
     "encoding": (str, "That of the text, if it is not UTF-8."),
@@ -31,6 +30,17 @@ def define(into: Flags, name: str, kind: type, text: str, default: Any = None) -
     _DEFINERS[kind](name, default, text, flag_values=into, module_name="kgjax")
 
 
+def flag(name: str, kind: type, text: str, default: Any = None) -> Callable[[Flags], None]:
+    """A group of one flag."""
+    return lambda into: define(into, name, kind, text, default)
+
+
+TOP = flag("top", int, "How many answers.", 10)
+TO_FILE = flag("out", str, "Writes the rows to a .tsv, .csv, .jsonl, .parquet or .xlsx file.")
+RESUME = flag("resume", bool, "Goes on from the last checkpoint in --out.", False)
+TIME_FORMAT = flag("time_format", str, "How times are spelled, if in doubt: %d/%m/%Y, say.")
+
+
 def require(given: Flags, *names: str) -> None:
     for name in names:
         if not given[name].value:
@@ -47,15 +57,17 @@ def reading(into: Flags, prefix: str = "") -> None:
         define(into, prefix + name, kind, UNLISTED if prefix else text)
 
 
-def read_with_own_flags(given: Flags, name: str, read: Callable[..., Any], path: str) -> Any:
-    """Reads an input that has reading flags of its own, and has its messages name those."""
-    from kgjax.data import ReadOptions
+def own_reading(given: Flags, name: str) -> dict[str, Any]:
+    """The reading options of an input that has its own flags."""
+    return {key: given[f"{name}_{key}"].value for key in READING}
 
-    try:
-        return read(path, ReadOptions(**{key: given[f"{name}_{key}"].value for key in READING}))
-    except UserError as error:
-        advice = re.sub(f"--(no)?({'|'.join(READING)})", rf"--\1{name}_\2", str(error))
-        raise UserError(advice) from None
+
+def read_with_own_flags(given: Flags, name: str, read: Callable[..., Any], path: str) -> Any:
+    """Reads such an input, and has its messages name its own flags."""
+    from kgjax.data import ReadOptions, flags_prefixed
+
+    with flags_prefixed(name):
+        return read(path, ReadOptions(**own_reading(given, name)))
 
 
 def graph(into: Flags) -> None:
@@ -72,10 +84,10 @@ def names(into: Flags) -> None:
     reading(into, "names_")
 
 
-def settings(into: Flags, *chosen: str) -> None:
-    """These settings, or all. Each defaults to None, which leaves it to the preset."""
-    for name in chosen or FIELDS:
-        rule, text = FIELDS[name].metadata["rule"], FIELDS[name].metadata["help"]
+def settings(into: Flags, fields: Mapping[str, Any] = FIELDS) -> None:
+    """Each defaults to None, which leaves it to the preset."""
+    for name, field in fields.items():
+        rule, text = field.metadata["rule"], field.metadata["help"]
         choices = f" ({rule.description})" * rule.description.startswith("one of")
         define(into, name, rule.kind, text + choices)
 
@@ -98,7 +110,7 @@ def training(into: Flags) -> None:
 def run(into: Flags) -> None:
     define(into, "run", str, "The folder that `kgjax train --out` wrote.")
     names(into)
-    settings(into, "devices")
+    settings(into, {"devices": FIELDS["devices"]})
     hosts(into)
 
 
@@ -106,3 +118,39 @@ def candidates(into: Flags) -> None:
     text = "A file with one label a line: the only answers allowed."
     define(into, "candidates", str, f"{text} Read by --candidates_encoding and so on.")
     reading(into, "candidates_")
+
+
+def candidate_labels(given: Flags) -> Any:
+    from kgjax.data import read_labels
+
+    path = given.candidates
+    return None if path is None else read_with_own_flags(given, "candidates", read_labels, path)
+
+
+_REC_DATA = {
+    "interactions": (list, "A file of user, item, and optionally rating and time; or a data set."),
+    "items": (str, "A table of items' attributes. Read by --items_encoding and so on."),
+    "attributes": (str, "The columns of --items to use, by name or position, joined by commas."),
+    "list_separator": (str, "What joins several values in a cell of --items; | by default."),
+    "graph": (list, "Triples that give items attributes. Read by --graph_columns and so on."),
+    "links": (str, "A table of item and entity, where --graph has other labels for them."),
+    "min_rating": (float, "A lower rating is a dislike."),
+}
+_REC_INPUTS = ("items_", "graph_", "links_")
+
+
+def rec_data(into: Flags) -> None:
+    for name, (kind, text) in _REC_DATA.items():
+        define(into, name, kind, text)
+    TIME_FORMAT(into)
+    for prefix in _REC_INPUTS:
+        reading(into, prefix)
+
+
+def rec_data_values(given: Flags) -> dict[str, Any]:
+    """The keywords of `load_rec_data`."""
+    own = [prefix + name for prefix in ("", *_REC_INPUTS) for name in READING]
+    found = values(given, *_REC_DATA, "time_format", *own)
+    return (
+        found | {"interactions": given.interactions[0]} if len(given.interactions) == 1 else found
+    )

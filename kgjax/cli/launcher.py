@@ -13,13 +13,17 @@ from typing import NoReturn
 from absl import flags as absl_flags
 
 import kgjax
-from kgjax.cli.commands import COMMANDS, Command
+from kgjax.cli import commands, rec_commands  # noqa: F401 (they fill COMMANDS)
 from kgjax.cli.flags import UNLISTED, Flags, define
+from kgjax.cli.registry import COMMANDS, Command
 from kgjax.errors import UserError
 
 _HELP = ("--help", "-h", "-help", "--helpfull", "--helpshort")
 # absl would keep the last of a repeated flag, and so drop a file without a word.
-_INPUTS = ("data", "valid", "test", "queries", "candidates", "negatives")
+_INPUTS = (
+    *("data", "valid", "test", "queries", "candidates", "negatives"),
+    *("items", "links", "history", "new_items", "user"),
+)
 
 
 def main() -> NoReturn:
@@ -52,6 +56,10 @@ def launch(arguments: Sequence[str]) -> int:
 
 def _dispatch(arguments: Sequence[str]) -> None:
     name, *rest = arguments or ["--help"]
+    if name == "rec":
+        name, rest = (
+            ("--help", []) if not rest or rest[0] in _HELP else (f"rec {rest[0]}", rest[1:])
+        )
     if name in (*_HELP, "help"):
         print(_overview())
     elif name == "--version":
@@ -115,10 +123,10 @@ def _show_notes(level: int) -> None:
 
 
 def _overview() -> str:
-    lines = [f"  {name:<9} {command.run.__doc__}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:<14} {command.run.__doc__}" for name, command in COMMANDS.items()]
     return "\n".join(
         [
-            "kgjax finds the missing facts in a knowledge graph.\n",
+            "kgjax finds the missing facts in a knowledge graph, and recommends to new users.\n",
             "usage: kgjax COMMAND --flag=value ...\n",
             *lines,
             "\n`kgjax COMMAND --help` lists a command's flags. Start with `kgjax demo`.",

@@ -21,6 +21,12 @@ def summary(fields: dict[str, Any], text: str, as_json: bool) -> None:
     sys.stdout.buffer.write(f"{text}\n".encode())
 
 
+def training(model: Any, folder: str, as_json: bool) -> None:
+    """What a finished training reports."""
+    fields = {**model.metrics, "run": folder, "settings": vars(model.settings)}
+    summary(fields, f"{model}\nSaved in {folder} after {seconds():.0f} s.", as_json)
+
+
 def rows(tables: Iterable[Any], as_json: bool, path: str | None = None) -> None:
     """TSV or JSON Lines as the rows come; or else one file, in the format of its suffix."""
     import jax

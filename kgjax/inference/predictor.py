@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, both_directions, from_numpy, read_labels
-from kgjax.data.notes import counted, listed, log
+from kgjax.data import Graph, both_directions, from_numpy
 from kgjax.errors import UserError
 from kgjax.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.ranking.ranker import Ranker
@@ -70,24 +69,6 @@ class Predictor:
     def ids(self, triples: pa.Table) -> np.ndarray:
         """Labelled triples as ids, with -1 for an unknown label."""
         return np.stack([self.vocabulary(role).lookup(triples[role]) for role in ROLES], axis=1)
-
-    def candidate_ids(self, source: Any) -> np.ndarray | None:
-        """The entities that a file or a list names, or None if there is none."""
-        if source is None:
-            return None
-        labels = read_labels(source)
-        ids = self.graph.entities.lookup(labels)
-        unknown = labels.filter(from_numpy(ids < 0)).to_pylist()
-        if len(unknown) == len(ids):
-            raise UserError(
-                f"--candidates names no entity of this run ({listed(unknown) or 'it is empty'}). "
-                "Give one label on each line."
-            )
-        if unknown:
-            log.warning(
-                "Left out %s: %s.", counted(len(unknown), "unknown candidate"), listed(unknown)
-            )
-        return np.unique(ids[ids >= 0])
 
     def exclusions(self, queries: np.ndarray, facts: np.ndarray, **more: Any) -> Exclusions:
         known = KnownAnswers(facts, queries, len(self.graph.entities), self.relations)

@@ -47,6 +47,7 @@ class Plan:
     patience: int
     goal: float
     tolerance: float  # a later model that falls short of the best by less is still preferred
+    measure: str = "MRR"
 
     def call_from(self, step: int) -> range:
         return range(step, min(step + self.per_call, self.last_step))
@@ -113,7 +114,7 @@ def _validate(trainer: Trainer, plan: Plan, position: Position) -> None:
             "epoch": round(plan.epoch(position.step), 3),
             "seconds": round(position.seconds, 3),
             "loss": position.loss,
-            "valid_mrr": score,
+            f"valid_{plan.measure.lower()}": score,
         }
     )
     if score is None:

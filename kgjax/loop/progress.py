@@ -60,10 +60,12 @@ class Progress:
 
     def _describe(self, now: float) -> str:
         plan, position = self._plan, self._position
-        parts = [f"epoch {plan.epoch(position.step):.1f} of {plan.epoch(plan.last_step):.3g}"]
+        parts = [
+            f"epoch {plan.epoch(position.step):.1f} of {round(plan.epoch(plan.last_step), 1):g}"
+        ]
         parts.append(f"loss {position.loss:.3f}")
         if position.best_score is not None:
-            parts.append(f"validation MRR {position.best_score:.3f}")
+            parts.append(f"validation {plan.measure} {position.best_score:.3f}")
         assert self._since
         if position.stopped_by:
             parts.append(f"stopped by --{position.stopped_by}")

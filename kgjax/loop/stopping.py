@@ -1,4 +1,4 @@
-"""The clock and the signals that end training between two compiled calls."""
+"""The clocks and the signals that pause or end training between two compiled calls."""
 
 import contextlib
 import math
@@ -13,6 +13,7 @@ import jax
 from kgjax.sharding.collectives import highest_of_hosts
 
 _OUT_OF_TIME = 1  # below SIGINT and SIGTERM, so that a signal wins
+_CHECKPOINT_SPACING = 20
 
 
 class Interrupted(KeyboardInterrupt):
@@ -57,3 +58,21 @@ class Stopper:
             restore()
         if late := self.poll()[1]:
             raise Interrupted(late)
+
+
+class CheckpointClock:
+    """Checkpoints wait many times as long as the last one took, so they stay a small share."""
+
+    def __init__(self, least_seconds: float):
+        self._least, self._next = least_seconds, time.monotonic() + least_seconds
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    @contextlib.contextmanager
+    def timing(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        now = time.monotonic()
+        self._next = now + (self._least and max(self._least, _CHECKPOINT_SPACING * (now - started)))

@@ -1,9 +1,11 @@
 """Arrays to and from disk. All use of Orbax is here."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 
@@ -30,6 +32,19 @@ def save(folder: Path, tree: Any) -> None:
 def groups(folder: Path) -> set[str]:
     """The top-level keys of a saved tree."""
     return {name.split(".")[0] for name in _checkpointer().metadata(folder).item_metadata.tree}
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """A saved tree of dicts, with NumPy arrays."""
+    names = _checkpointer().metadata(folder).item_metadata.tree
+    how = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
+    tree: dict[str, Any] = {}
+    for name, array in (
+        _checkpointer().restore(folder, args=ocp.args.PyTreeRestore(restore_args=how)).items()
+    ):
+        *path, last = name.split(".")
+        functools.reduce(lambda node, key: node.setdefault(key, {}), path, tree)[last] = array
+    return tree
 
 
 def restore(folder: Path, template: Any) -> Any:

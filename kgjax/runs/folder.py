@@ -7,11 +7,11 @@ one. So whenever a process dies or a disk fills, `run.json` names a whole state.
 import contextlib
 import json
 import os
+import pathlib
 import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,17 +20,20 @@ from kgjax.data import replacing
 from kgjax.errors import UserError
 from kgjax.sharding.collectives import highest_of_hosts
 
+Path = str | os.PathLike[str]
+
 FORMAT_VERSION = 1
+_COMMANDS = {"graph": "kgjax", "recommender": "kgjax rec"}
 _MANIFEST, _LOCK = "run.json", ".lock"
-_PART = re.compile(r"(graph|arrays)-\d+(\.orbax-checkpoint-tmp.*)?|\.kgjax-\w+\.json")
+_PART = re.compile(r"(graph|log|arrays)-\d+(\.orbax-checkpoint-tmp.*)?|\.kgjax-\w+\.json")
 
 
 class RunFolder:
     """Reads and writes one run. With several processes, all call every method."""
 
-    def __init__(self, path: str | os.PathLike[str]):
+    def __init__(self, path: Path):
         self.shown = os.fspath(path)
-        self.path = Path(path).expanduser().resolve()
+        self.path = pathlib.Path(path).expanduser().resolve()
         self.record: dict[str, Any] | None = None
         self._parts: dict[str, Any] = {}
         self._saves = 0
@@ -57,6 +60,18 @@ class RunFolder:
             f"{FORMAT_VERSION}. Upgrade kgjax."
         )
 
+    def record_as(self, kind: str, record: Callable[..., Any], parts: dict[str, Any]) -> Any:
+        """Opens the run's `record`, if it is of this kind. `parts` are its fields' own classes."""
+        fields = self.open()
+        try:
+            if (found := fields.get("kind", "graph")) != kind:
+                raise UserError(
+                    f"{self.shown} holds a {found} run. Use `{_COMMANDS[found]}` on it."
+                )
+            return record(**fields | {name: part(**fields[name]) for name, part in parts.items()})
+        except (AttributeError, KeyError, TypeError) as error:
+            raise self.damaged(f"run.json is incomplete ({error})") from None
+
     def damaged(self, symptom: str) -> UserError:
         return UserError(
             f"{self.shown} is damaged or is not a kgjax run: {symptom}. "
@@ -66,7 +81,7 @@ class RunFolder:
     def has(self, part: str) -> bool:
         return part in self._parts
 
-    def part(self, name: str) -> Path:
+    def part(self, name: str) -> pathlib.Path:
         """The subfolder that holds a part, once its files are checked."""
         folder = self.path / self._parts[name]["folder"]
         with self._in_first_process() as first:
@@ -102,7 +117,7 @@ class RunFolder:
                 )
             yield
 
-    def save(self, record: dict[str, Any], **writers: Callable[[Path], None]) -> None:
+    def save(self, record: dict[str, Any], **writers: Callable[[pathlib.Path], None]) -> None:
         """Saves the record, and each part that has a writer, all or nothing."""
         if self.record is None and writers:  # marks the folder as a run from the start
             self.save(record)
@@ -117,7 +132,7 @@ class RunFolder:
         finally:
             self._remove_unnamed_parts()
 
-    def _commit(self, record: dict[str, Any], folders: dict[str, Path]) -> None:
+    def _commit(self, record: dict[str, Any], folders: dict[str, pathlib.Path]) -> None:
         added: dict[str, Any] = {name: {"folder": folder.name} for name, folder in folders.items()}
         parts = self._parts | added
         manifest = {"record": record, "parts": parts, "saves": self._saves + 1}
@@ -167,10 +182,10 @@ class RunFolder:
             raise failure or UserError(f"Another process could not use {self.shown}.")
 
 
-def _checksums(folder: Path, flush: bool = False) -> dict[str, int]:
+def _checksums(folder: pathlib.Path, flush: bool = False) -> dict[str, int]:
     """The CRC-32 of each file. With `flush`, the files are then safe from a power cut."""
     checksums = {}
-    for path in filter(Path.is_file, folder.rglob("*")):
+    for path in filter(pathlib.Path.is_file, folder.rglob("*")):
         with path.open("rb+" if flush else "rb") as file:
             checksum = 0
             while block := file.read(1 << 20):

@@ -16,20 +16,32 @@ def write_graph(folder: Path, graph: Graph) -> None:
     folder.mkdir()
     np.savez(folder / "facts.npz", **{split: getattr(graph, split) for split in SPLITS})
     for vocabulary in (graph.entities, graph.relations):
-        names = vocabulary.names_of(np.arange(len(vocabulary)))
-        table = pa.table([vocabulary.labels, names], names=["label", "name"])
-        with pa.ipc.new_file(str(folder / f"{vocabulary.kind}.arrow"), table.schema) as writer:
-            writer.write_table(table)
+        write_vocabulary(folder, vocabulary)
+
+
+def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    names = vocabulary.names_of(np.arange(len(vocabulary)))
+    table = pa.table([vocabulary.labels, names], names=["label", "name"])
+    write_arrow(folder / f"{vocabulary.kind}.arrow", table)
+
+
+def write_arrow(path: Path, table: pa.Table) -> None:
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table)
+
+
+def read_arrow(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.py_buffer(path.read_bytes())).read_all()
 
 
 def read_graph(folder: Path) -> Graph:
     with np.load(folder / "facts.npz") as facts:
         splits = [facts[split] for split in SPLITS]
-    return Graph(_read_vocabulary(folder, "entity"), _read_vocabulary(folder, "relation"), *splits)
+    return Graph(read_vocabulary(folder, "entity"), read_vocabulary(folder, "relation"), *splits)
 
 
-def _read_vocabulary(folder: Path, kind: str) -> Vocabulary:
-    table = pa.ipc.open_file(pa.py_buffer((folder / f"{kind}.arrow").read_bytes())).read_all()
+def read_vocabulary(folder: Path, kind: str) -> Vocabulary:
+    table = read_arrow(folder / f"{kind}.arrow")
     named = table.filter(pc.not_equal(table["label"], table["name"])).to_pydict()
     names = dict(zip(named["label"], named["name"], strict=True))
     return Vocabulary(contiguous(table["label"]), kind, names)

@@ -6,6 +6,7 @@ from typing import Any
 from kgjax.data import Graph
 from kgjax.data.notes import counted
 from kgjax.loop.loop import Position
+from kgjax.runs.folder import RunFolder
 from kgjax.settings import Settings
 
 
@@ -65,6 +66,6 @@ class Record:
         return {**plain, "metrics": self.metrics}
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Record":
-        kinds = {"settings": Settings, "fit": Position, "refit": Position}
-        return cls(**fields | {name: kind(**fields[name]) for name, kind in kinds.items()})
+    def of(cls, folder: RunFolder) -> "Record":
+        parts = {"settings": Settings, "fit": Position, "refit": Position}
+        return folder.record_as("graph", cls, parts)

@@ -12,7 +12,7 @@ from test_contract import DIM, batched, row
 
 import kgjax
 from kgjax import gates, losses
-from kgjax.gates.calibration import every
+from kgjax.gates.calibration import calibration_losses, every
 from kgjax.gates.counts import automatic_counts
 from kgjax.gates.registry import scorer_for
 from kgjax.gates.slots import Slots
@@ -239,13 +239,17 @@ def test_each_typing_learns_alike_on_one_shard_and_three(chosen):
     assert three.metrics["test"]["mrr"] == pytest.approx(one.metrics["test"]["mrr"], abs=5e-3)
 
 
-def test_the_cooccurrence_loss_fits_log_counts():
-    chosen = {"typing": "cooccurrence", "calibration_weight": 100.0, "epochs": 20, "refit": False}
-    model = kgjax.train(GRAPH, **FAST | chosen | {"patience": 99})
-    rows, slots = weights(model).entities, Slots(model.graph.train, 3).counts
-    dense, biases = (slots @ slots.T).toarray(), rows["type"]["bias"]
-    fitted = rows["base"] @ rows["base"].T + biases + biases[:, None]
-    assert np.corrcoef(fitted[dense > 0], np.log(dense[dense > 0]))[0, 1] > 0.7
+def test_the_cooccurrence_loss_estimates_eq_3_9():
+    settings = settings_of(typing="cooccurrence", dim=4, batch_size=400_000, cooccurrence_cap=99)
+    [extra] = calibration_losses(scorer_for(settings, 3), settings, GRAPH.train, 1)
+    rng, slots = np.random.default_rng(0), Slots(GRAPH.train, 3)
+    vectors, biases = rng.normal(size=(101, 4)), rng.normal(size=101)
+    pairs, _, data = extra.needs(rng)
+    found = extra.loss({"base": vectors[pairs], "type": {"bias": biases[pairs]}}, None, data)
+    dense = (slots.counts @ slots.counts.T).toarray()
+    errors = vectors @ vectors.T + biases + biases[:, None] - np.log(dense.clip(1))
+    expected = np.sum(np.minimum(dense / 99, 1) ** 0.75 * errors**2)
+    assert found * slots.pairs == pytest.approx(expected, rel=0.02)
 
 
 def test_a_users_own_gate_trains():

@@ -1,0 +1,74 @@
+"""The recommender's commands: `kgjax rec train` and the rest."""
+
+from typing import Any
+
+import kgjax
+from kgjax.cli import flags, output
+from kgjax.cli.flags import READING, TO_FILE, TOP, Flags, flag, require, values
+from kgjax.cli.registry import command
+from kgjax.errors import UserError
+from kgjax.rec.settings import REC_FIELDS
+
+_RUN = flag("run", str, "The folder that `kgjax rec train --out` wrote.")
+
+
+def _model(given: Flags) -> Any:
+    require(given, "run")
+    return kgjax.rec.load(given.run)
+
+
+@command(
+    flags.rec_data,
+    flags.reading,
+    flag("out", str, "A new folder for the run."),
+    lambda into: flags.settings(into, REC_FIELDS),
+    flags.RESUME,
+)
+def rec_train(given: Flags) -> None:
+    """Trains a recommender, measures it on held-out users beside the baselines, and saves it."""
+    require(given, "interactions", "out")
+    options = flags.rec_data_values(given) | values(given, "out", "resume", *REC_FIELDS)
+    output.training(kgjax.rec.train(**options), given.out, given.json)
+
+
+@command(_RUN, flag("split", str, "Which held-out users: test or valid.", "test"))
+def rec_evaluate(given: Flags) -> None:
+    """Shows a recommender's figures on new users, for warm and cold items."""
+    metrics = _model(given).evaluate(given.split)
+    output.summary(metrics, repr(metrics), given.json)
+
+
+@command(
+    _RUN,
+    flag("history", str, "A file of interactions of new users."),
+    flag("liked", list, "An item of one new user's history."),
+    flag("user", str, "A user of the training log."),
+    TOP,
+    flags.candidates,
+    flag("new_items", str, "A table of more items. Read by --new_items_encoding and so on."),
+    lambda into: flags.reading(into, "new_items_"),
+    flag("keep_known", bool, "Also recommends items of the history.", False),
+    flag("explain", bool, "Adds the history items and attributes behind each item.", False),
+    TO_FILE,
+    flags.reading,
+    flags.TIME_FORMAT,
+)
+def rec_recommend(given: Flags) -> None:
+    """Lists the best items for users, who need never have been seen."""
+    if len(values(given, "history", "liked", "user")) != 1:
+        raise UserError("Give one of --history, --liked and --user.")
+    options = values(given, "top", "user", "keep_known", "explain", "time_format", *READING)
+    candidates, model = flags.candidate_labels(given), _model(given)
+    if given.new_items is not None:
+        model = model.with_items(given.new_items, **flags.own_reading(given, "new_items"))
+    parts = model.recommend_in_parts(given.liked or given.history, candidates=candidates, **options)
+    output.rows(parts, given.json, given.out)
+
+
+@command(_RUN, flag("item", str, "The item to find neighbours of."), TOP, flags.candidates, TO_FILE)
+def rec_similar(given: Flags) -> None:
+    """Lists the items nearest to one, by their users and their attributes."""
+    require(given, "item")
+    candidates = flags.candidate_labels(given)
+    found = _model(given).similar(given.item, given.top, candidates=candidates)
+    output.rows([found.to_arrow()], given.json, given.out)

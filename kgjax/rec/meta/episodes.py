@@ -1,0 +1,111 @@
+"""Draws each step's episodes on the host, from the seed and the step alone.
+
+An episode is one training user, with a new support set and some of their other items as queries.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from kgjax.errors import UserError
+from kgjax.rec.log import Log
+from kgjax.rec.settings import RecSettings
+
+#: Random items that the inner loop contrasts a support set with.
+INNER_OTHERS = 32
+_WHOLE_CATALOGUE = 16_384
+_SHORTER_SHARE = 0.25
+
+
+class Episodes(NamedTuple):
+    """One step. Items are encoded once, and the rest are places among them."""
+
+    items: Any  # [U] ids
+    log_inclusion: Any  # [U] the log of each one's chance to be here; infinite for padding
+    others: Any  # [N] drawn evenly
+    support: Any  # [B, S]
+    real: Any  # [B, S]
+    query: Any  # [B, Q]
+    asked: Any  # [B, Q], false for an item of the support set
+    seeds: Any  # [B]
+    step: Any
+
+
+class EpisodeSampler:
+    """A `wide` method ranks all of a step's items: every warm one, if they are few enough."""
+
+    def __init__(self, log: Log, settings: RecSettings, wide: bool):
+        self._log, self._settings, lengths = log, settings, log.histories.lengths
+        self._users = np.flatnonzero(lengths > 1)
+        if not len(self._users):
+            raise UserError("A network needs users with two items or more. Try --model=content.")
+        self._whole = wide and len(log.warm) <= _WHOLE_CATALOGUE
+        most = 64 if self._whole else 8
+        self._queries = int(np.clip(np.quantile(lengths[self._users], 0.75), 2, most))
+        self._others = INNER_OTHERS if self._whole else 1024 if wide else 128
+        uses = settings.batch_size * (settings.support + self._queries) + self._others
+        self._capacity = len(log.warm) if self._whole else min(uses, len(log.warm))
+        self._log_inclusion = np.zeros(len(log.catalogue)) if self._whole else self._inclusion()
+        rng = np.random.default_rng([settings.seed, 8])
+        owners = log.histories.owners
+        self._shuffled = log.histories.items[np.argsort(owners + rng.random(len(owners)))]
+        self.steps_per_epoch = -(-len(self._users) // settings.batch_size)
+
+    def draw(self, steps: range) -> Episodes:
+        """Stacked, with the steps first."""
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *map(self._step, steps))
+
+    def _step(self, step: int) -> Episodes:
+        rng = np.random.default_rng([self._settings.seed, step, 9])
+        users = rng.choice(self._users, self._settings.batch_size)
+        starts, lengths = (
+            self._log.histories.starts[users, None],
+            self._log.histories.lengths[users, None],
+        )
+        support, real = self._support(rng, starts, lengths)
+        query = self._shuffled[starts + rng.integers(lengths, size=(len(users), self._queries))]
+        asked = ~((query[..., None] == support[:, None]) & real[:, None]).any(axis=-1)
+        others = rng.choice(self._log.warm, self._others)
+        used = [others, support, query]
+        items = self._log.warm if self._whole else np.unique(np.concatenate(used, axis=None))
+        places = np.zeros(len(self._log.catalogue), np.int32)
+        places[items] = np.arange(len(items))
+        padding = 0, self._capacity - len(items)
+        return Episodes(
+            np.pad(items, padding, mode="edge").astype(np.int32),
+            np.float32(np.pad(self._log_inclusion[items], padding, constant_values=np.inf)),
+            places[others],
+            places[support],
+            real,
+            places[query],
+            asked,
+            rng.integers(2**31, size=len(users), dtype=np.int32),
+            np.int32(step),
+        )
+
+    def _support(
+        self, rng: np.random.Generator, starts: np.ndarray, lengths: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Distinct items: one from each equal part of a shuffled history, or a run in time."""
+        most, turns = (
+            np.minimum(self._settings.support, lengths - 1),
+            np.arange(self._settings.support),
+        )
+        sizes = np.where(rng.random(most.shape) < _SHORTER_SHARE, rng.integers(most) + 1, most)
+        turns = np.minimum(turns, sizes - 1)
+        places = rng.integers(turns * lengths // sizes, (turns + 1) * lengths // sizes)
+        support = self._shuffled[starts + (places + rng.integers(lengths)) % lengths]
+        if self._log.timed:  # a new user's first clicks are a run, most often at the very start
+            first = rng.integers(lengths - sizes + 1) * (rng.random(most.shape) < 0.5)
+            in_time = self._log.histories.items[starts + first + turns]
+            support = np.where(rng.random(most.shape) < 0.5, in_time, support)
+        return support, np.arange(self._settings.support) < sizes
+
+    def _inclusion(self) -> np.ndarray:
+        histories, settings = self._log.histories, self._settings
+        lengths = histories.lengths
+        shares = np.minimum((settings.support + self._queries) / lengths.clip(1), 1) * (lengths > 1)
+        expected = np.bincount(histories.items, shares[histories.owners], len(self._log.catalogue))
+        expected *= settings.batch_size / len(self._users)
+        return np.log(-np.expm1(-expected - self._others / len(self._log.warm)))

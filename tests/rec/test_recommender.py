@@ -1,0 +1,211 @@
+"""The recommender as users hold it."""
+
+import copy
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import chex
+import numpy as np
+import pyarrow as pa
+import pytest
+from helpers import fail_at_save
+from shops import SHOP, SMALL
+
+import kgjax
+from kgjax.cli.launcher import launch
+from kgjax.data import write_table
+from kgjax.rec.meta import serving
+
+CLICKS = ["item-3", "item-11", "item-19"]  # the shop has 8 kinds, so these are all of kind 3
+
+
+def kind(label):
+    return int(label.split("-")[1]) % 8
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("shop")
+
+
+@pytest.fixture(scope="module")
+def shop(folder):
+    return kgjax.rec.train(*SHOP, out=folder / "run", **SMALL)
+
+
+def test_a_new_user_with_three_clicks_is_served_and_the_model_does_not_change(shop):
+    before = copy.deepcopy(shop.arrays)
+    found = shop.recommend(CLICKS, top=5)
+    assert found["rank"] == [1, 2, 3, 4, 5]
+    assert {kind(item) for item in found["item"]} == {3}
+    assert not set(found["item"]) & set(CLICKS)
+    assert not any(found["fallback"])
+    chex.assert_trees_all_equal(shop.arrays, before)
+
+
+def test_auto_beats_popularity_and_shows_the_baselines(shop):
+    found = shop.evaluate()
+    assert list(found["baselines"]) == ["hyperrs", "ease", "ials", "content", "popular"]
+    for items in ("warm", "cold", "mixed"):
+        assert found[items]["ndcg@10"] > 1.3 * found["baselines"]["popular"][items]["ndcg@10"]
+    assert found["cold"]["ndcg@50"] is None  # there are fewer cold items than that
+    assert "ease" in repr(found)
+
+
+def test_the_saved_model_has_learnt_from_everyone_and_survives_a_move(shop, folder):
+    assert len(shop.log.histories) == len(set(SHOP.interactions["user"].to_pylist()))
+    moved = kgjax.rec.load(shutil.copytree(folder / "run", folder / "moved"))
+    assert moved.recommend(CLICKS, explain=True) == shop.recommend(CLICKS, explain=True)
+    assert moved.evaluate() == shop.evaluate()
+    with pytest.raises(kgjax.UserError, match="holds a recommender run"):
+        kgjax.load(folder / "run")
+
+
+@pytest.mark.parametrize("history", [[], ["nothing like it"]])
+def test_no_usable_history_gets_popular_items_and_says_so(shop, history, caplog):
+    found = shop.recommend(history, top=3)
+    counts = np.unique(
+        SHOP.interactions.group_by(["user", "item"]).aggregate([])["item"].to_pylist(),
+        return_counts=True,
+    )
+    popularity = dict(zip(*counts, strict=True))
+    assert [popularity[item] for item in found["item"]] == sorted(counts[1])[::-1][:3]
+    assert all(found["fallback"])
+    assert "Popular items for 1 user" in caplog.text
+
+
+def test_top_candidates_and_known_items(shop):
+    everything = shop.recommend(CLICKS, top=999)["item"]
+    assert len(set(everything)) == len(everything) == 197
+    assert shop.recommend(CLICKS, top=30)["item"] == everything[:30]
+    assert (
+        shop.recommend(CLICKS, candidates=[*everything[50:40:-1], CLICKS[0]])["item"]
+        == everything[41:51]
+    )
+    assert len(shop.recommend(CLICKS, top=999, keep_known=True)) == 200
+
+
+def test_users_in_any_order_threads_and_lengths_get_the_same_with_no_compiling(shop):
+    users = {f"u{n}": [f"item-{i}" for i in range(n, 200, n)] for n in (1, 3, 8, 40, 150)}
+    alone = {user: shop.recommend(items)["item"] for user, items in users.items()}
+    compiled = serving._scores._cache_size()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda items: shop.recommend(items)["item"], users.values())) == list(
+            alone.values()
+        )
+    assert serving._scores._cache_size() == compiled
+    rows = [(user, item) for user in list(users)[::-1] for item in users[user]]
+    together = shop.recommend(rows).to_list()
+    assert {user: [r["item"] for r in together if r["user"] == user] for user in users} == alone
+
+
+def test_a_new_item_is_ranked_by_its_known_values_and_unknown_ones_are_counted(shop, caplog):
+    new = {
+        "item": ["like", "unlike"],
+        "maker": ["maker-6", "maker-14"],
+        "group": ["group-0", "group-1"],
+    }
+    found = shop.recommend(CLICKS, top=999, new_items=new | {"colour": ["ultraviolet", "colour-1"]})
+    assert found["item"].index("like") < 40 < found["item"].index("unlike")
+    assert "1 unknown attribute value" in caplog.text
+    others = [item for item in found["item"] if item not in new["item"]]
+    assert others[:20] == shop.recommend(CLICKS, top=20)["item"]
+
+
+def test_a_reason_names_the_history_item_and_the_shared_attributes(shop):
+    for row in shop.recommend(["item-3", "item-6"], top=6, explain=True):
+        assert row["because"].startswith(f"item-{kind(row['item'])} (")
+        assert "group: group-" in row["because"] or "maker: " in row["because"]
+
+
+def test_similar_items_are_of_the_same_kind(shop):
+    found = shop.similar("item-3", top=5)
+    assert {kind(item) for item in found["item"]} == {3}
+    assert "item-3" not in found["item"]
+    with pytest.raises(kgjax.UserError, match="Did you mean 'item-3'"):
+        shop.similar("itme-3")
+
+
+def with_attributes(**columns):
+    return SHOP.interactions, pa.table({"item": SHOP.items["item"], **columns})
+
+
+def test_validation_turns_down_attributes_that_mislead():
+    noise = np.random.default_rng(0).integers(5, size=(3, 200)).astype(str)
+    model = kgjax.rec.train(*with_attributes(**dict(zip("abc", noise, strict=True))), **SMALL)
+    found, weights = model.evaluate(), model.record.blend["warm"]
+    assert found["warm"]["ndcg@10"] > 0.93 * found["baselines"]["ease"]["warm"]["ndcg@10"]
+    total = sum(sum(pair) for name, pair in weights.items() if name != "offset")
+    assert sum(weights.get("content", [0])) < 0.1 * total
+
+
+def test_items_with_the_same_attributes_tie_and_gain_nothing():
+    found = kgjax.rec.train(*with_attributes(kind=["same"] * 200), model="content").evaluate()
+    assert found["cold"] == found["baselines"]["popular"]["cold"]
+
+
+def test_a_tiny_log_trains_and_dislikes_are_never_recommended(caplog):
+    rows = [
+        ("ann", "tea", 5),
+        ("ann", "jam", 4),
+        ("bob", "tea", 5),
+        ("bob", "ham", 1),
+        ("cy", "ham", 5),
+    ]
+    model = kgjax.rec.train(rows, min_rating=3)
+    assert "nothing is tuned or measured" in caplog.text
+    assert model.recommend(user="bob")["item"] == ["jam"]
+    assert model.recommend(["tea"])["item"] == ["jam", "ham"]
+    assert model.recommend([("eve", "tea", 5), ("eve", "jam", 1)])["item"] == ["ham"]
+    assert model.recommend([("eve", "tea")])["item"] == ["jam", "ham"]
+
+
+@pytest.mark.parametrize("save", [3, 9])  # while fitting, and while learning the held-out users
+def test_a_resumed_run_equals_an_unbroken_one(shop, save, tmp_path, monkeypatch):
+    fail_at_save(monkeypatch, save, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        kgjax.rec.train(*SHOP, out=tmp_path, checkpoint_seconds=0, **SMALL)
+    with pytest.raises(kgjax.UserError, match="unfinished"):
+        kgjax.rec.load(tmp_path)
+    with pytest.raises(kgjax.UserError, match="--dim was 16"):
+        kgjax.rec.train(*SHOP, out=tmp_path, resume=True, dim=8)
+    resumed = kgjax.rec.train(*SHOP, out=tmp_path, resume=True, devices=1)
+    chex.assert_trees_all_equal(resumed.arrays, shop.arrays)
+    assert resumed.metrics == shop.metrics
+
+
+def test_the_commands(tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    monkeypatch.setattr("kgjax.cli.launcher._show_notes", lambda level: None)
+    write_table(SHOP.interactions, "log.csv")
+    facts = [
+        (maker, "makes", item)
+        for item, maker in zip(
+            *SHOP.items.select(["item", "maker"]).to_pydict().values(), strict=True
+        )
+    ]
+    (tmp_path / "graph.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts))
+    (tmp_path / "new.csv").write_text("user,item\nzoe,item-3\nyan,item-6\n")
+
+    def run(line):
+        assert launch([*line.split(), "--json"]) == 0
+        return list(map(json.loads, capfd.readouterr().out.splitlines()))
+
+    [trained] = run("rec train --interactions=log.csv --graph=graph.tsv --model=ease --out=run")
+    assert (
+        trained["test"]["cold"]["ndcg@10"]
+        > 1.5 * trained["test"]["baselines"]["popular"]["cold"]["ndcg@10"]
+    )
+    assert run("rec evaluate --run=run")[0]["warm"] == trained["test"]["warm"]
+    rows = run("rec recommend --run=run --history=new.csv --top=1 --explain")
+    assert [(row["user"], kind(row["item"])) for row in rows] == [("zoe", 3), ("yan", 6)]
+    assert list(rows[0]) == ["user", "rank", "item", "score", "fallback", "because"]
+    assert run("rec recommend --run=run --liked=item-3 --top=1")[0]["item"] == rows[0]["item"]
+    assert kind(run("rec similar --run=run --item=item-3 --top=1")[0]["item"]) == 3
+    assert run("inspect --interactions=log.csv")[0]["users"] == len(
+        set(SHOP.interactions["user"].to_pylist())
+    )
+    assert launch(["rec", "recommend", "--run=run"]) == 2
+    assert "one of --history, --liked and --user" in capfd.readouterr().err
