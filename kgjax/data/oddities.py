@@ -1,13 +1,16 @@
-"""Notes on a graph that was read without fault, but may not be what the user meant."""
+"""Notes on data that was read without fault, but may not be what the user meant."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.arrays import strings, to_numpy
 from kgjax.data.graph import Graph, degrees
 from kgjax.data.notes import counted, listed, log
+from kgjax.data.reader import Report
 from kgjax.data.vocabulary import Vocabulary
 
 # In a smaller graph, these patterns come about by chance.
@@ -24,9 +27,9 @@ def note_oddities(graph: Graph) -> None:
             log.warning("Also in train, which flatters the %s figures: %s.", split, triples)
     _note_likely_header(graph)
     _note_likely_swap(graph)
-    _note_swallowed_lines(graph)
-    _note_lookalikes(graph.entities)
-    _note_lookalikes(graph.relations)
+    note_swallowed_lines(graph.entities.labels, graph.reports)
+    note_lookalikes(graph.entities)
+    note_lookalikes(graph.relations)
 
 
 def _note_likely_header(graph: Graph) -> None:
@@ -64,11 +67,10 @@ def _note_likely_swap(graph: Graph) -> None:
         )
 
 
-def _note_swallowed_lines(graph: Graph) -> None:
+def note_swallowed_lines(labels: pa.Array, reports: Sequence[Report]) -> None:
     """Two stray quotes can be valid CSV for one label that holds the rows between them."""
-    labels = graph.entities.labels
     spanning = labels.filter(pc.match_substring_regex(labels, "[\r\n]"))
-    if len(spanning) and any(report.format.endswith("separated text") for report in graph.reports):
+    if len(spanning) and any(report.format.endswith("separated text") for report in reports):
         log.warning(
             "Read %s of several lines, such as %s. Check for a stray quote if that is wrong.",
             counted(len(spanning), "label"),
@@ -76,7 +78,7 @@ def _note_swallowed_lines(graph: Graph) -> None:
         )
 
 
-def _note_lookalikes(vocabulary: Vocabulary) -> None:
+def note_lookalikes(vocabulary: Vocabulary) -> None:
     labels = vocabulary.labels
     unusual = labels.filter(pc.match_substring_regex(labels, "[^ -~]|^ | $|  ")).to_pylist()
     variants = {label: plain for label in unusual if (plain := _plain_look(label)) != label}

@@ -29,6 +29,7 @@ _CLOCK = (
     r"^(?P<start>(?:.*?[ T])?\d\d?):(?P<minutes>[0-5]\d)"
     r"(?:(?P<colon>:)(?P<seconds>[0-5]\d(?:(?P<point>[.,])\d+)?))?(?P<end>(?:[^:\d].*)?)$"
 )
+_SHEET_DAY_OF_1970 = 25_569
 _NO_YEAR = datetime(4, 1, 1)
 _Parser = Callable[[str], datetime]
 
@@ -107,10 +108,12 @@ def _stamp_seconds(nanoseconds: pa.Array) -> np.ndarray:
 
 
 def _epoch_seconds(numbers: np.ndarray) -> np.ndarray:
-    """Takes `20240131` as a date, and tells milli-, micro- and nanoseconds by their size."""
+    """Tells `20240131`, a spreadsheet's `45322.5`, and units down to nanoseconds by their size."""
     if not numbers.any():
         return numbers
     low, high = numbers.min(), numbers.max()
+    if _SHEET_DAY_OF_1970 <= low <= high < 3 * _SHEET_DAY_OF_1970:
+        return (numbers - _SHEET_DAY_OF_1970) * 86_400
     for digits, spelling in _COMPACT_FORMATS.items():
         if 19 <= low / 10 ** (digits - 2) <= high / 10 ** (digits - 2) < 21:
             texts = from_numpy(numbers.astype(np.int64)).cast(pa.string())

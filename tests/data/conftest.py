@@ -1,5 +1,7 @@
 import logging
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,35 @@ def public_data():
     if not os.environ.get("KGJAX_DATA"):
         pytest.skip("KGJAX_DATA does not name the folder of public data")
     return Path(os.environ["KGJAX_DATA"])
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        fault, content = self.server.fault, self.server.files[self.path]
+        self.send_response(404 if fault == "missing" else 200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if fault == "stalled":
+            self.server.finished.wait(10)
+            return
+        self.wfile.write({"cut": content[:6], "changed": content.upper()}.get(fault, content))
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A local server of `files` by path, and an empty cache to download them into."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.requests, server.fault, server.finished = 0, None, threading.Event()
+    server.address, server.files = f"http://127.0.0.1:{server.server_port}", {}
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("KGJAX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+    yield server
+    server.finished.set()
+    server.shutdown()
+    server.server_close()

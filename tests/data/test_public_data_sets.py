@@ -1,6 +1,4 @@
 import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pooch
 import pytest
@@ -11,39 +9,14 @@ from kgjax.errors import UserError
 CONTENT = b"a\tr\tb\nb\tr\tc\n"
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests += 1
-        fault = self.server.fault
-        self.send_response(404 if fault == "missing" else 200)
-        self.send_header("Content-Length", str(len(CONTENT)))
-        self.end_headers()
-        if fault == "stalled":
-            self.server.finished.wait(10)
-            return
-        self.wfile.write({"cut": CONTENT[:6], "changed": CONTENT.upper()}.get(fault, CONTENT))
-
-    def log_message(self, *args):
-        pass
-
-
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def server(server, monkeypatch):
     """Serves the data sets `toy-1`, with a checksum, and `unchecked`."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.requests, server.fault, server.finished = 0, None, threading.Event()
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
+    server.files["/train.txt"] = CONTENT
     checksums = {"toy-1": f"sha256:{hashlib.sha256(CONTENT).hexdigest()}", "unchecked": None}
-    served = {name: datasets.DataSet(address, {"train.txt": c}) for name, c in checksums.items()}
+    served = {n: datasets.DataSet(server.address, {"train.txt": c}) for n, c in checksums.items()}
     monkeypatch.setattr(datasets, "DATA_SETS", served)
-    monkeypatch.setenv("KGJAX_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.chdir(tmp_path)
-    yield server
-    server.finished.set()
-    server.shutdown()
-    server.server_close()
+    return server
 
 
 def test_a_data_set_is_downloaded_once_and_again_if_damaged(server, tmp_path):

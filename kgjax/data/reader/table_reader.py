@@ -50,6 +50,11 @@ class TableReader:
         self.reading.malformed(int(places[0]), cause, len(places))
         self.report.rows -= len(places)
 
+    def leave_out(self, noun: str, count: int) -> None:
+        """Counts rows that `whole` gave, which are no fault but no data either."""
+        self.report.left_out[noun] += count
+        self.report.rows -= count
+
     def finish(self) -> None:
         self.reading.stop_if_malformed()
         self.reading.note_left_out()

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data.arrays import LIST_MARK, from_numpy, matches, strings
-from kgjax.data.notes import log
+from kgjax.data.notes import counted, listed, log
 from kgjax.data.numerals import as_numbers, decimal_mark
 from kgjax.data.reader import plain_name
 from kgjax.data.times import DATE_PATTERN, DateDoubt, as_seconds, date_order
@@ -30,9 +30,15 @@ def find_bins(name: str, cells: pa.Array, separator: str) -> dict[str, Any] | No
     if spelling is None:
         return None
     values = _values(cells, spelling)
+    odd = cells.filter(from_numpy(np.isnan(values)))
     values = np.sort(values[~np.isnan(values)])
     if len(values) < _SHARE * len(cells) or len(np.unique(values)) <= MOST_BINS:
         return None
+    if len(odd):
+        message = "Binned the %s of %r, but kept %s as text, such as %s."
+        log.info(
+            message, spelling["use"], name, counted(len(odd), "value"), listed([odd[0].as_py()])
+        )
     # With few items, narrower bins would each hold too few to learn from.
     count = int(np.clip(np.sqrt(len(values)), _FEWEST_BINS, MOST_BINS))
     lows = _lower_bounds(values, count)
@@ -86,11 +92,12 @@ def _without_units(cells: pa.Array) -> pa.Array:
 
 def _lower_bounds(ordered: np.ndarray, count: int) -> np.ndarray:
     """Each bin takes its share of what is left, so one common value does not use up the bins."""
-    lows, start = [], 0
-    while len(ordered) - start >= len(ordered) / count / 2:  # A small rest joins the last bin.
+    lows: list[float] = []
+    start, share = 0, 1
+    while 2 * (len(ordered) - start) >= share:  # A smaller rest joins the last bin.
+        share = max((len(ordered) - start) // (count - len(lows)), 1)
         lows.append(ordered[start])
-        last = start + max((len(ordered) - start) // (count - len(lows) + 1), 1) - 1
-        start = int(np.searchsorted(ordered, ordered[last], "right"))
+        start = int(np.searchsorted(ordered, ordered[start + share - 1], "right"))
     return np.array(lows)
 
 

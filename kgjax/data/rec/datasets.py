@@ -120,7 +120,7 @@ REC_DATA_SETS = {
         ),
         "book_history.dat",
         "items_info.dat",
-        {"bad_rows": "skip"},  # A tab in a title or a publisher shifts 266 rows.
+        {"bad_rows": "skip"},  # A tab in a title or a publisher shifts 973 rows.
     ),
 }
 

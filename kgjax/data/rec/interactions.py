@@ -11,6 +11,7 @@ import pyarrow as pa
 from kgjax.data.arrays import numbered, strings, to_numpy
 from kgjax.data.loading import each_input
 from kgjax.data.notes import counted, listed, log
+from kgjax.data.oddities import note_lookalikes, note_swallowed_lines
 from kgjax.data.reader import ReadOptions, Report, plain_name
 from kgjax.data.rec.log_rows import LogRows, read_log_rows
 from kgjax.data.rec.schemas import HISTORY, KNOWN_IN_LOGS, LOG
@@ -41,6 +42,7 @@ class Interactions:
     time: np.ndarray | None
     liked: np.ndarray
     reports: tuple[Report, ...] = ()
+    min_rating: float | None = None
 
     def __repr__(self) -> str:
         sizes = f"{len(self.users):,} users, {len(self.items):,} items, {len(self.user):,} pairs"
@@ -89,7 +91,9 @@ def read_interactions(
     pa.default_memory_pool().release_unused()
     first, count, time, liked = _pairs(user.astype(np.int64) * len(items) + item, time, margin)
     vocabularies = Vocabulary(users, "user"), Vocabulary(items, "item")
-    found = Interactions(*vocabularies, user[first], item[first], count, time, liked, reports)
+    found = Interactions(
+        *vocabularies, user[first], item[first], count, time, liked, reports, min_rating
+    )
     if not may_be_empty:
         _check_log(found, min_rating)
     return found
@@ -179,6 +183,9 @@ def _check_log(found: Interactions, min_rating: float | None) -> None:
         log.info("Added %s to earlier ones.", counted(found.duplicates, "repeated interaction"))
     if found.dislikes:
         log.info("Took %s below %g as dislikes.", counted(found.dislikes, "rating"), min_rating)
+    for vocabulary in (found.users, found.items):
+        note_swallowed_lines(vocabulary.labels, found.reports)
+        note_lookalikes(vocabulary)
     if found.reports[0].may_have_header and _first_pair_stands_alone(found):
         log.warning(
             "%s: the first row, %s, was read as an interaction, though its labels appear nowhere "

@@ -1,5 +1,6 @@
 """An item table as columns of text, with one row for each item."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from kgjax.data.arrays import LIST_MARK, contiguous, from_numpy, matches, number
 from kgjax.data.notes import listed
 from kgjax.data.reader import ReadOptions, Report, TableReader, plain_name
 from kgjax.data.reader.columns import filled_columns, is_row_index, position_of, unsettled
-from kgjax.data.reader.schema import untyped_name
+from kgjax.data.reader.schema import is_figure, untyped_name
 from kgjax.data.reader.sheet import Reading, Sheet
 from kgjax.data.rec.schemas import ITEMS
 
@@ -58,6 +59,9 @@ def read_item_table(
     choose = partial(_choose, id_name=id_name, chosen=positions)
     reader = TableReader(source, replace(ITEMS, is_header=is_header), options, choose)
     table, places = reader.whole()
+    if len(table) > 1 and _is_total(*table[-1:].to_pylist()[0].values()):
+        table, places = table[:-1], places[:-1]
+        reader.leave_out("total row", 1)
     if len(table):
         table = table.filter(from_numpy(_first_rows(table, places, reader)))
     reader.finish()
@@ -95,6 +99,12 @@ def _id_position(sheet: Sheet, reading: Reading, id_name: str | None) -> int:
     return (named or filled)[0]
 
 
+def _is_total(label: str, *cells: str) -> bool:
+    """A spreadsheet's row of sums would otherwise be recommended as a new item."""
+    is_called_so = re.fullmatch(r"(?i)(grand )?(totals?|sum):?", label)
+    return bool(is_called_so) and all(is_figure(cell) for cell in cells if cell)
+
+
 def _first_rows(table: pa.Table, places: np.ndarray, reader: TableReader) -> np.ndarray:
     """Which rows are the first of their item. Counts repeats, and rejects those that differ."""
     is_list = matches(table["item"], LIST_MARK)
@@ -111,6 +121,5 @@ def _first_rows(table: pa.Table, places: np.ndarray, reader: TableReader) -> np.
         item, earlier = table["item"][int(clashes[0])].as_py(), places[first[clashes[0]]]
         where = f"{reader.reading.unit} {earlier}"
         reader.reject(places[clashes], f"the item {item!r} has a different row at {where}")
-    reader.report.left_out["repeated row"] += len(later) - len(clashes)
-    reader.report.rows -= len(later) - len(clashes)
+    reader.leave_out("repeated row", len(later) - len(clashes))
     return is_first & ~is_list

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from kgjax.data.arrays import from_numpy, scalar
 from kgjax.data.notes import listed, log
 from kgjax.data.numerals import as_numbers
+from kgjax.data.oddities import note_swallowed_lines
 from kgjax.data.reader import ReadOptions, plain_name
 from kgjax.data.reader.options import column_list, mark_called
 from kgjax.data.rec.bins import binned, find_bins
@@ -72,6 +73,8 @@ def table_facts(
         title = title or _title_column(table.columns, may_be_unnamed=False)
         used = _as_before(table, like, separator)
     ids, roles = table.ids.cells, {"id": table.ids, **({"name": title} if title else {})}
+    for column in roles.values():
+        note_swallowed_lines(column.cells, [table.report])
     table.report.columns = {role: column.name for role, column in roles.items()}
     table.report.columns["attributes"] = ", ".join(name for name, _, _ in used)
     plans = {c.name: {"use": role, "position": c.position} for role, c in roles.items()}

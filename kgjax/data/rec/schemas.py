@@ -61,14 +61,16 @@ def _spaced(*groups: frozenset[str]) -> str:
 
 
 def _is_log_header(row: list[str]) -> bool:
-    return bool(LOG.named_roles(row))
+    """Usual names alone make a header too, even if the user's or the item's is missing."""
+    names = {plain_name(cell) for cell in row} - {""}
+    is_all_known = len(names) > 1 and names <= KNOWN_IN_LOGS | LOG_BYSTANDERS
+    return is_all_known or bool(LOG.named_roles(row))
 
 
 def _is_history_header(row: list[str]) -> bool:
-    """One user's history needs no user column."""
-    names = {plain_name(cell) for cell in row} - {""}
-    has_item = any(names & group for group in LOG_NAMES["item"])
-    return _is_log_header(row) or (has_item and names <= KNOWN_IN_LOGS | LOG_BYSTANDERS)
+    """A bare list may stand under the item's name."""
+    is_item = len(row) == 1 and any(plain_name(row[0]) in names for names in LOG_NAMES["item"])
+    return is_item or _is_log_header(row)
 
 
 def _is_items_header(row: list[str]) -> bool:
