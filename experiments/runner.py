@@ -61,7 +61,7 @@ def run(name: str, rows: Callable[[], Iterable[Row]]) -> None:
     """Parses the flags, then writes the experiment's rows as NAME.json and NAME.md."""
 
     def main(_: list[str]) -> None:
-        logging.getLogger("absl").setLevel(logging.WARNING)
+        logging.getLogger().setLevel(logging.WARNING)
         found, folder = list(rows()), Path(OUT.value)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.json").write_text(json.dumps(_rounded(found), indent=1) + "\n")

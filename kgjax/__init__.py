@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kgjax.settings import Resources, Settings
     from kgjax.trained import TrainedModel, load
     from kgjax.tuning import tune
+    from kgjax.updating import update
 
 __all__ = [
     "ExtraLoss",
@@ -41,6 +42,7 @@ __all__ = [
     "scores",
     "train",
     "tune",
+    "update",
 ]
 
 __getattr__ = lazy_names(
@@ -54,6 +56,7 @@ __getattr__ = lazy_names(
         "kgjax.settings": ("Resources", "Settings"),
         "kgjax.trained": ("TrainedModel", "load"),
         "kgjax.tuning": ("tune",),
+        "kgjax.updating": ("update",),
     },
     subpackages=("gates", "losses", "metagraph", "rec", "scores"),
 )

@@ -1,4 +1,4 @@
-"""The stages of training, in order: split, pre-train, fit, measure, refit, save."""
+"""The stages in order: split, pre-train, fit, re-rank, calibrate, measure, refit."""
 
 import contextlib
 import math
@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.data import Graph, degrees, load_graph, named
+from kgjax.completion.addons import Addons
+from kgjax.data import Graph, degrees, load_graph, named, testable
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.gates.counts import first_offsets, slot_counts
@@ -18,17 +19,17 @@ from kgjax.loop.progress import Progress
 from kgjax.loop.stopping import CheckpointClock, Stopper
 from kgjax.losses.extra import ExtraLoss
 from kgjax.losses.registry import find_loss, register_loss
-from kgjax.planning import check_hosts_agree, check_resumable, plan_run, testable
+from kgjax.planning import check_hosts_agree, check_resumable, plan_run
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.model import Model
 from kgjax.scores.registry import register
-from kgjax.scores.scorer import Params
-from kgjax.settings import Resources, check_choices
+from kgjax.scores.scorer import Params, Scorer
+from kgjax.settings import Resources, Settings, check_choices
 from kgjax.sharding.collectives import highest_of_hosts
-from kgjax.sharding.layout import WHOLE
+from kgjax.sharding.layout import WHOLE, Layout
 from kgjax.trained import TrainedModel, load, ranker_for
 from kgjax.training.batches import Batcher, Frozen
 from kgjax.training.learner import Learner, copy
@@ -36,7 +37,7 @@ from kgjax.training.memory import check_memory
 from kgjax.training.objective import Objective
 from kgjax.training.pretraining import pretrain
 from kgjax.training.refit import REFIT_SHARE, refit_triples
-from kgjax.training.sampling import chunk_size
+from kgjax.training.sampling import chunk_for
 from kgjax.training.state import initial_params, initial_state, state_template
 from kgjax.training.validation import Validator
 
@@ -99,6 +100,18 @@ def checked_choices(
     return check_choices(choices | {"model": name, "loss": loss, "typing": typing})
 
 
+def first_params(graph: Graph, scorer: Scorer, layout: Layout, settings: Settings) -> Params:
+    """Random parameters, with each slot's spare prototypes switched off."""
+    params = initial_params(scorer, layout, settings)
+    if settings.typing == "prototype":
+        counts, slots = (
+            slot_counts(graph, settings.prototypes, settings.seed),
+            params.relations["slots"],
+        )
+        slots["offsets"] = layout.place(WHOLE, first_offsets(counts, slots["offsets"].shape))
+    return params
+
+
 class Training:
     """Takes a run from the stage that its record names to the end.
 
@@ -122,17 +135,17 @@ class Training:
         self._ranker = ranker_for(graph, settings, resources.devices)
         scorer, layout = self._ranker.scorer, self._ranker.layout
         check_memory(scorer, layout, settings)
-        largest = scorer.model.largest_group if scorer.model.grouped else 1
-        self._chunk = chunk_size(graph.train, settings.batch_size, largest)
+        self._chunk = chunk_for(scorer, graph.train, settings)
         self._parts = scorer, layout, settings
         self.batcher = self._batcher_for(graph.train)
         objective = Objective(scorer, settings, find_loss(settings), self.batcher.extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
         state = saved.get("state") or initial_state(
-            saved.get("model") or initial or self._initial_params(), *self._parts
+            saved.get("model") or initial or first_params(graph, *self._parts), *self._parts
         )
         self.learner = Learner(objective, self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
+        self._addons = Addons.of(folder)
         self._clock = CheckpointClock(resources.checkpoint_seconds)
 
     def run(self) -> TrainedModel:
@@ -174,13 +187,15 @@ class Training:
         record.stage = "measure"
 
     def _measure(self) -> None:
-        record, model = self._record, self.model()
-        for split in ("valid", "test"):
-            if len(testable(self._graph, split, record.target_relations)):
-                record.metrics[split] = model.evaluate(split=split)
+        graph, record = self._graph, self._record
+        valid, test = (
+            testable(graph, split, record.target_relations) for split in ("valid", "test")
+        )
+        self._addons = Addons.fit(self.model().measured_predictor, valid, test, record)
+        self.model().measure()
         record.stage = "refit" if record.absorbed else "finished"
         if self.folder:
-            self.folder.save(record.to_json())
+            self.folder.save(record.to_json(), addons=self._addons.write)
 
     def _refit(self) -> None:
         graph, record, learner = self._graph, self._record, self.learner
@@ -230,14 +245,6 @@ class Training:
             triples, counts, self._chunk, self._parts, self._extra_losses, self._frozen
         )
 
-    def _initial_params(self) -> Params:
-        params, (_, layout, settings) = initial_params(*self._parts), self._parts
-        if settings.typing == "prototype":
-            counts = slot_counts(self._graph, settings.prototypes, settings.seed)
-            slots = params.relations["slots"]
-            slots["offsets"] = layout.place(WHOLE, first_offsets(counts, slots["offsets"].shape))
-        return params
-
     def _weights(self) -> dict[str, Any]:
         """What users of the run get: the model, and the one that was measured if it differs."""
         learner = self.learner
@@ -249,7 +256,12 @@ class Training:
         """The model that users would get if the run ended here."""
         weights = self._weights()
         return TrainedModel(
-            self._graph, self._record, self._ranker, weights["model"], weights.get("measured")
+            self._graph,
+            self._record,
+            self._ranker,
+            weights["model"],
+            weights.get("measured"),
+            self._addons,
         )
 
     def _save(self) -> None:

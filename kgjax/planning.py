@@ -1,12 +1,9 @@
 """Settles what a run will be before it starts, and checks that a resumed one is the same."""
 
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from kgjax.data import Graph, hold_out, is_among, relation_ids
+from kgjax.data import Graph, hold_out, relation_ids, testable
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.runs.record import Record
@@ -15,14 +12,6 @@ from kgjax.training.presets import GraphStatistics, settings_for
 
 _HELD_SPLITS = ("valid", "test")
 _WAY_OUT = "or start afresh with another --out."
-
-
-def testable(graph: Graph, split: str, targets: Sequence[int]) -> np.ndarray:
-    """A split's triples that are of the target relations, if any, and not in train."""
-    triples = getattr(graph, split)
-    if targets:
-        triples = triples[np.isin(triples[:, 1], targets)]
-    return triples[~is_among(triples, graph.train)]
 
 
 def plan_run(given: Graph, chosen: dict[str, Any], target_relation: Any) -> tuple[Graph, Record]:

@@ -46,6 +46,7 @@ WHOLE = Rule(int, "a whole number from 0 up", lambda n: 0 <= n < 2**63)
 POSITIVE = Rule(float, "a number above 0", lambda x: 0 < x < math.inf)
 WEIGHT = Rule(float, "a number from 0 up", lambda x: 0 <= x < math.inf)
 SHARE = Rule(float, "a number from 0 to below 1", lambda x: 0 <= x < 1)
+COMPLETENESS = Rule(float, "a number above 0 and below 1", lambda x: 0 < x < 1)
 SWITCH = Rule(bool, "true or false")
 SIDES = one_of("both", "head", "tail")
 FILTERS = one_of("all", "train", "none")
@@ -136,6 +137,13 @@ class Settings:
     )
     refit: bool = setting(
         SWITCH, "Learns the held-out facts after measuring; on for those that kgjax held out."
+    )
+    evidence: bool = setting(
+        SWITCH, "Re-ranks by paths of known facts, if that gains on validation triples.", False
+    )
+    calibrate: bool = setting(SWITCH, "Fits probabilities on validation triples.", False)
+    completeness: float = setting(
+        COMPLETENESS, "The share of all true facts that the data is taken to hold.", 0.9
     )
     prototypes: str = setting(
         Rule(str, "text", lambda text: bool(prototype_counts(text))),

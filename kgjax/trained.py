@@ -8,13 +8,23 @@ import jax
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, ReadOptions, Table, named, read_triples, relation_ids, write_table
+from kgjax.completion.addons import Addons
+from kgjax.data import (
+    Graph,
+    ReadOptions,
+    Table,
+    named,
+    read_triples,
+    relation_ids,
+    testable,
+    write_table,
+)
 from kgjax.data.labels import candidate_ids
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.gates.registry import scorer_for
 from kgjax.inference import embeddings, evaluation, prediction, similarity
-from kgjax.inference.predictor import Predictor
+from kgjax.inference.predictor import ROLES, Predictor
 from kgjax.inference.summary import Metrics
 from kgjax.ranking.ranker import Ranker
 from kgjax.runs import checkpoints
@@ -22,7 +32,7 @@ from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.graph_files import read_graph, write_graph
 from kgjax.runs.record import Record
 from kgjax.scores.scorer import Params
-from kgjax.settings import COUNT, Settings, one_of
+from kgjax.settings import COMPLETENESS, COUNT, SHARE, Settings, one_of
 from kgjax.sharding.layout import Layout, find_mesh
 
 
@@ -41,6 +51,7 @@ class TrainedModel:
       graph: the labels and the known facts, in the splits that were used.
       record: the settings, the learning curve and what was held out.
       params: the learnt arrays; the entity table is padded, and split across the devices.
+      addons: the arrays of its path evidence and of its calibration.
     """
 
     def __init__(
@@ -50,9 +61,11 @@ class TrainedModel:
         ranker: Ranker,
         params: Params,
         measured: Params | None = None,
+        addons: Addons | None = None,
     ):
         self.graph, self.record, self.params = graph, record, params
         self._ranker, self._measured_params = ranker, measured
+        self.addons = addons or Addons()
 
     def __repr__(self) -> str:
         title = f"{self.settings.title} on {self.graph}"
@@ -66,6 +79,28 @@ class TrainedModel:
     def metrics(self) -> dict[str, Metrics]:
         """The `valid` and `test` figures that training measured."""
         return {split: Metrics(found) for split, found in self.record.metrics.items()}
+
+    @property
+    def devices(self) -> int:
+        return self._ranker.layout.shards
+
+    @functools.cached_property
+    def trained(self) -> np.ndarray:
+        """The triples that it has learnt, as ids."""
+        splits = ["train", *(self.record.absorbed if self.record.has_absorbed else [])]
+        return np.concatenate([getattr(self.graph, split) for split in splits])
+
+    @property
+    def measured_predictor(self) -> Predictor:
+        """The embedding alone, from before any held-out triple was learnt."""
+        params = self._measured_params or self.params
+        return Predictor(self.graph, self._ranker, params, self.graph.train)
+
+    def measure(self) -> None:
+        """Records the figures of its own validation and test triples."""
+        for split in ("valid", "test"):
+            if len(testable(self.graph, split, self.record.target_relations)):
+                self.record.metrics[split] = self.evaluate(split=split)
 
     def evaluate(
         self, data: Any = None, *, negatives: Any = None, ranks: Path | None = None, **options: Any
@@ -82,6 +117,7 @@ class TrainedModel:
           candidates: ranks among these entities, and only the queries that they answer.
           keep_known: also ranks triples that the model was trained on.
           negatives: false triples, for AUROC and average precision.
+          evidence: false ranks by the embedding alone. Otherwise its figures are in `embedding`.
           ranks: a file to write each query's rank to.
         """
         found, ranked = self._evaluate(data, negatives=negatives, **options)
@@ -103,7 +139,8 @@ class TrainedModel:
         """The best new answers for the one of head, relation and tail that is left out.
 
         Keywords: `queries` (triples with `?` in the place to fill), `top` (10), `keep_known`
-        (also lists known facts) and `candidates`.
+        (also lists known facts), `candidates`, `evidence` and `probability` (false goes without,
+        and is faster), and `completeness`, as in `complete`.
         """
         return Table(pa.concat_tables(self.predict_in_parts(head, relation, tail, **options)))
 
@@ -117,26 +154,97 @@ class TrainedModel:
         top: int = 10,
         keep_known: bool = False,
         candidates: Any = None,
+        evidence: bool = True,
+        probability: bool = True,
+        completeness: float | None = None,
         **reading: Any,
     ) -> Iterator[pa.Table]:
         """As `predict`, a bounded number of rows at a time."""
         options, labels = ReadOptions(**reading), [head, relation, tail]
-        request = prediction.Request(
-            COUNT.check("top", top), keep_known, candidate_ids(self.graph.entities, candidates)
+        allowed, predictor = (
+            candidate_ids(self.graph.entities, candidates),
+            self._predictor(evidence),
         )
+        calibrator = self._calibrator(completeness) if probability and evidence else None
+        request = prediction.Request(COUNT.check("top", top), keep_known, allowed, calibrator)
         if queries is None:
-            return iter([prediction.answer_one(self._final, labels, request)])
+            return iter([prediction.answer_one(predictor, labels, request)])
         if labels != [None] * 3:
             raise UserError("Give --queries, or two of --head, --relation and --tail; not both.")
-        return prediction.answer_table(self._final, read_triples(queries, options), request)
+        return prediction.answer_table(predictor, read_triples(queries, options), request)
 
-    def score(self, data: Any, **reading: Any) -> Table:
-        """A row for each triple, in order: the mean of its two directions' log-probabilities."""
-        return Table(pa.concat_tables(self.score_in_parts(data, **reading)))
+    def score(self, data: Any, **options: Any) -> Table:
+        """A row for each triple, in order: the mean of its two directions' log-probabilities.
 
-    def score_in_parts(self, data: Any, **reading: Any) -> Iterator[pa.Table]:
+        Keywords: `evidence`, `probability` and `completeness`, as in `predict`.
+        """
+        return Table(pa.concat_tables(self.score_in_parts(data, **options)))
+
+    def score_in_parts(
+        self,
+        data: Any,
+        *,
+        evidence: bool = True,
+        probability: bool = True,
+        completeness: float | None = None,
+        **reading: Any,
+    ) -> Iterator[pa.Table]:
         """As `score`, a bounded number of rows at a time."""
-        return prediction.score_table(self._final, read_triples(data, ReadOptions(**reading)))
+        calibrator = self._calibrator(completeness) if probability and evidence else None
+        triples = read_triples(data, ReadOptions(**reading))
+        return prediction.score_table(self._predictor(evidence), triples, calibrator)
+
+    def complete(
+        self,
+        top: int = 100,
+        *,
+        min_probability: float = 0.0,
+        relation: str | Sequence[str] | None = None,
+        candidates: Any = None,
+        completeness: float | None = None,
+    ) -> Table:
+        """The likeliest missing facts of the whole graph, the surest first.
+
+        Args:
+          top: at most so many.
+          min_probability: and none less likely than this.
+          relation: only of these relations.
+          candidates: only those with one of these entities at either end.
+          completeness: the share of all true facts that the run's data is taken to hold.
+        """
+        from kgjax.completion import proposals
+
+        calibrator, least = (
+            self._calibrator(completeness),
+            SHARE.check("min_probability", min_probability),
+        )
+        if not calibrator:
+            cause = "This run is not calibrated, since its graph is too small or by --nocalibrate"
+            if least:
+                raise UserError(f"{cause}. Leave out --min_probability.")
+            log.warning("%s, so it gives scores without probabilities.", cause)
+        scope = relation_ids(self.graph, relation), candidate_ids(self.graph.entities, candidates)
+        return Table(
+            proposals.propose(self._assessor, calibrator, COUNT.check("top", top), least, *scope)
+        )
+
+    def explain(self, head: str, relation: str, tail: str, *, top: int = 10) -> Table:
+        """Paths of learnt facts that support a triple, with how often such a path is right."""
+        from kgjax.completion.explanations import explain
+
+        triple = [
+            self._final.learnt_id(*pair) for pair in zip(ROLES, (head, relation, tail), strict=True)
+        ]
+        found = explain(
+            self._final,
+            self.addons.rules,
+            np.asarray(triple, np.int32),
+            COUNT.check("top", top),
+            self.settings.seed,
+        )
+        if not len(found):
+            log.warning("No path of a kind that predicts this relation joins the two entities.")
+        return Table(found)
 
     def similar(
         self,
@@ -175,25 +283,42 @@ class TrainedModel:
         """Writes a run to a new or empty folder."""
         if self.record.stage != "finished":
             raise UserError("This run is unfinished. Finish it with --resume, or copy its folder.")
+        with (folder := RunFolder(path)).claimed():
+            self.write(folder)
+
+    def write(self, folder: RunFolder) -> None:
         arrays = {"model": self.params, "measured": self._measured_params}
-        folder = RunFolder(path)
-        with folder.claimed():
-            folder.save(
-                self.record.to_json(),
-                graph=lambda to: write_graph(to, self.graph),
-                arrays=lambda to: checkpoints.save(to, arrays),
-            )
+        folder.save(
+            self.record.to_json(),
+            graph=lambda to: write_graph(to, self.graph),
+            arrays=lambda to: checkpoints.save(to, arrays),
+            addons=self.addons.write,
+        )
 
     @functools.cached_property
     def _final(self) -> Predictor:
-        splits = ["train", *(self.record.absorbed if self.record.has_absorbed else [])]
-        trained = np.concatenate([getattr(self.graph, split) for split in splits])
-        return Predictor(self.graph, self._ranker, self.params, trained)
+        """The embedding alone."""
+        return Predictor(self.graph, self._ranker, self.params, self.trained)
 
-    @property
-    def _measured(self) -> Predictor:
-        params = self._measured_params or self.params
-        return Predictor(self.graph, self._ranker, params, self.graph.train)
+    @functools.cached_property
+    def _with_evidence(self) -> Predictor:
+        return self.addons.with_evidence(self._final)
+
+    def _predictor(self, evidence: bool) -> Predictor:
+        return self._with_evidence if evidence else self._final
+
+    @functools.cached_property
+    def _assessor(self) -> Any:
+        from kgjax.completion.probabilities import Assessor
+
+        return Assessor(self._with_evidence)
+
+    def _calibrator(self, completeness: float | None) -> Any:
+        assumed = self.settings.completeness if completeness is None else completeness
+        COMPLETENESS.check("completeness", assumed)
+        return self.record.calibration and self.addons.calibrator(
+            self._assessor, self.record, assumed
+        )
 
     def _evaluate(
         self,
@@ -206,14 +331,18 @@ class TrainedModel:
         candidates: Any = None,
         keep_known: bool = False,
         negatives: Any = None,
+        evidence: bool = True,
         **reading: Any,
     ) -> tuple[Metrics, pa.Table]:
         options = ReadOptions(**reading)
         if data is None:
             split = self._own_split(split)
-            predictor, triples = self._measured, self.graph.labelled(getattr(self.graph, split))
+            plain, triples = (
+                self.measured_predictor,
+                self.graph.labelled(getattr(self.graph, split)),
+            )
         elif split is None:
-            predictor, triples = self._final, read_triples(data, options)
+            plain, triples = self._final, read_triples(data, options)
         else:
             raise UserError("Give --data or --split, not both.")
         relations = relation_ids(self.graph, relation)
@@ -222,6 +351,8 @@ class TrainedModel:
         allowed = candidate_ids(self.graph.entities, candidates)
         scope = evaluation.Scope(relations, side, filter, allowed, keep_known)
         false = None if negatives is None else read_triples(negatives, options)
+        # The re-ranker was fitted on the validation triples, so they are judged out of fold.
+        predictor = self.addons.with_evidence(plain, split == "valid") if evidence else plain
         found, ranked = evaluation.evaluate(predictor, triples, scope)
         if false is not None:
             found |= evaluation.separate(predictor, ranked, false, scope)
@@ -248,4 +379,6 @@ def load(path: Path, *, names: Any = None, devices: int | None = None) -> Traine
     template = ranker.scorer.template(ranker.layout)
     wanted = {"model": template} | ({"measured": template} if record.has_absorbed else {})
     found = checkpoints.restore(arrays, wanted)
-    return TrainedModel(graph, record, ranker, found["model"], found.get("measured"))
+    return TrainedModel(
+        graph, record, ranker, found["model"], found.get("measured"), Addons.of(folder)
+    )

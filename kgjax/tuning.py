@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from kgjax.data import Graph, load_graph, named, replacing
+from kgjax.data import Graph, load_graph, named, replacing, testable
 from kgjax.data.notes import import_extra, log
 from kgjax.errors import UserError
 from kgjax.loop.loop import Diverged, Position
 from kgjax.pipeline import Training, checked_choices
-from kgjax.planning import plan_run, testable
+from kgjax.planning import plan_run
 from kgjax.runs.folder import Path, RunFolder
 from kgjax.runs.record import Record
 from kgjax.scores.model import Model

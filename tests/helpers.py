@@ -17,6 +17,8 @@ from kgjax.sharding.layout import Layout, find_mesh
 from kgjax.trained import TrainedModel
 
 FAST = {"dim": 16, "epochs": 4, "batch_size": 64, "devices": 1, "precision": "float32"}
+PLAIN = {"evidence": False, "calibrate": False}
+FAST |= PLAIN
 
 
 def family_graph(people=90):

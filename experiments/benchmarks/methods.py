@@ -1,4 +1,4 @@
-"""What typing costs beside its base model, and the time and memory of the metagraph's clustering."""
+"""What typing costs beside its base model, and the time and memory of clustering."""
 
 import resource
 import time
@@ -70,14 +70,14 @@ def _cost(started: float, result: str) -> Row:
 
 def _jobs() -> Iterator[Row]:
     nell = graph_path("nell-995")
-    jobs = {
+    jobs: dict[str, Any] = {
         "NELL-995 to 0.85": (_clustering, nell, 0.85, 0),
         "NELL-995 to 0.1": (_clustering, nell, 0.1, 0),
         "NELL-995 and a hyperedge of 60,000 to 0.85": (_clustering, nell, 0.85, 60_000),
         f"Co-occurrence, {_ENTITIES.value:,} entities": (_cooccurrence, _ENTITIES.value),
     }
     for name, job in jobs.items():
-        yield {"job": name, **in_fresh_process(*job)}  # type: ignore[arg-type]
+        yield {"job": name, **in_fresh_process(*job)}
 
 
 def main(_: list[str]) -> None:

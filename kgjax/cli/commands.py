@@ -9,6 +9,11 @@ from kgjax.cli.registry import command
 from kgjax.errors import UserError
 from kgjax.settings import FIELDS
 
+_EVIDENCE = flag("evidence", bool, "Uses the run's path evidence, if it has any.", True)
+_PROBABILITY = flag("probability", bool, "Adds each row's chance to be true, if calibrated.", True)
+_ROLES = "head", "relation", "tail"
+_ASSESSING = "evidence", "probability", "completeness"
+
 
 def _graph(given: Flags) -> Any:
     require(given, "data")
@@ -84,11 +89,12 @@ def tune(given: Flags) -> None:
     flag("negatives", str, "A file of false triples, for AUROC and average precision."),
     flag("keep_known", bool, "Also ranks triples that the model was trained on.", False),
     flag("ranks", str, "A file to write each query's rank to."),
+    _EVIDENCE,
     flags.reading,
 )
 def evaluate(given: Flags) -> None:
     """Measures a run by filtered ranking, in both directions."""
-    names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks"
+    names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks", "evidence"
     options = values(given, "data", *names, *READING) | {
         "candidates": flags.candidate_labels(given)
     }
@@ -105,22 +111,73 @@ def evaluate(given: Flags) -> None:
     TOP,
     flag("keep_known", bool, "Also lists known facts.", False),
     flags.candidates,
+    _EVIDENCE,
+    _PROBABILITY,
+    flags.COMPLETENESS,
     TO_FILE,
     flags.reading,
 )
 def predict(given: Flags) -> None:
     """Lists the best new answers to a query or a file of them, by log-probability."""
-    names = "head", "relation", "tail", "queries", "top", "keep_known"
+    names = "head", "relation", "tail", "queries", "top", "keep_known", *_ASSESSING
     options = values(given, *names, *READING) | {"candidates": flags.candidate_labels(given)}
     output.rows(_model(given).predict_in_parts(**options), given.json, given.out)
 
 
-@command(flags.run, flag("data", str, "The triples to score."), TO_FILE, flags.reading)
+@command(
+    flags.run,
+    flag("data", str, "The triples to score."),
+    _EVIDENCE,
+    _PROBABILITY,
+    flags.COMPLETENESS,
+    TO_FILE,
+    flags.reading,
+)
 def score(given: Flags) -> None:
     """Scores triples: one row out for each row in."""
     require(given, "data")
-    parts = _model(given).score_in_parts(given.data, **values(given, *READING))
+    parts = _model(given).score_in_parts(given.data, **values(given, *_ASSESSING, *READING))
     output.rows(parts, given.json, given.out)
+
+
+@command(
+    flags.run,
+    flag("top", int, "At most this many facts.", 100),
+    flag("min_probability", float, "And none that is less likely than this."),
+    flag("relation", list, "Only facts of this relation."),
+    flags.candidates,
+    flags.COMPLETENESS,
+    TO_FILE,
+)
+def complete(given: Flags) -> None:
+    """Lists the likeliest missing facts of the whole graph."""
+    options = values(given, "top", "min_probability", "relation", "completeness")
+    options["candidates"] = flags.candidate_labels(given)
+    output.rows([_model(given).complete(**options).to_arrow()], given.json, given.out)
+
+
+@command(flags.run, *(flag(role, str, f"The triple's {role}.") for role in _ROLES), TOP, TO_FILE)
+def explain(given: Flags) -> None:
+    """Lists the paths of known facts that support a triple."""
+    require(given, *_ROLES)
+    found = _model(given).explain(**values(given, *_ROLES, "top"))
+    output.rows([found.to_arrow()], given.json, given.out)
+
+
+@command(
+    flags.run,
+    flags.graph,
+    flag("out", str, "A new folder for the updated run."),
+    flag("unfreeze", bool, "Lets the old vectors move too.", False),
+    flag("epochs", float, "Passes over the new facts."),
+)
+def update(given: Flags) -> None:
+    """Adds facts, entities and relations to a run, without training it again."""
+    require(given, "data", "out")
+    options = values(given, "out", "unfreeze", "epochs") | {"data": _graph(given)}
+    output.training(
+        kgjax.update(_model(given), names=_names(given), **options), given.out, given.json
+    )
 
 
 @command(

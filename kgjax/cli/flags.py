@@ -38,6 +38,7 @@ def flag(name: str, kind: type, text: str, default: Any = None) -> Callable[[Fla
 TOP = flag("top", int, "How many answers.", 10)
 TO_FILE = flag("out", str, "Writes the rows to a .tsv, .csv, .jsonl, .parquet or .xlsx file.")
 RESUME = flag("resume", bool, "Goes on from the last checkpoint in --out.", False)
+COMPLETENESS = flag("completeness", float, FIELDS["completeness"].metadata["help"])
 TIME_FORMAT = flag("time_format", str, "How times are spelled, if in doubt: %d/%m/%Y, say.")
 
 

@@ -19,6 +19,8 @@ def _model(given: Flags) -> Any:
 
 @command(
     flags.rec_data,
+    flag("graph_run", str, "A graph run in place of --graph, whose predicted facts count too."),
+    flags.COMPLETENESS,
     flags.reading,
     flag("out", str, "A new folder for the run."),
     lambda into: flags.settings(into, REC_FIELDS),
@@ -27,7 +29,9 @@ def _model(given: Flags) -> Any:
 def rec_train(given: Flags) -> None:
     """Trains a recommender, measures it on held-out users beside the baselines, and saves it."""
     require(given, "interactions", "out")
-    options = flags.rec_data_values(given) | values(given, "out", "resume", *REC_FIELDS)
+    options = flags.rec_data_values(given) | values(
+        given, "out", "resume", "graph_run", "completeness", *REC_FIELDS
+    )
     output.training(kgjax.rec.train(**options), given.out, given.json)
 
 

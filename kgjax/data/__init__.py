@@ -16,7 +16,7 @@ from kgjax.data.rec.interactions import Interactions, read_interactions
 from kgjax.data.rec.items import read_items
 from kgjax.data.rec.links import graph_facts
 from kgjax.data.rec.loading import load_rec_data
-from kgjax.data.splits import hold_out
+from kgjax.data.splits import hold_out, testable
 from kgjax.data.table import Table
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.data.writing import replacing, write_rows, write_table
@@ -54,6 +54,7 @@ __all__ = [
     "relation_ids",
     "replacing",
     "strings",
+    "testable",
     "to_numpy",
     "write_rows",
     "write_table",

@@ -87,6 +87,11 @@ class Graph:
         ]
         return pa.table(labels, names=["head", "relation", "tail"])
 
+    def ids(self, triples: pa.Table) -> np.ndarray:
+        """Labelled triples as ids, with -1 for an unknown label."""
+        kinds = {"head": self.entities, "relation": self.relations, "tail": self.entities}
+        return np.stack([kind.lookup(triples[role]) for role, kind in kinds.items()], axis=1)
+
     def _counts_by_relation(self) -> dict[str, int]:
         counts = np.bincount(self.facts[:, 1], minlength=len(self.relations))
         order = np.argsort(-counts, kind="stable")

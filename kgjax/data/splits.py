@@ -73,3 +73,11 @@ def _in_proportion(relations: np.ndarray, sizes: np.ndarray, count: int) -> np.n
     # Seats go out as in the Sainte-Laguë method, which is fair to small parties.
     seats = np.sort(np.argsort((turn + 0.5) / sizes[relation], kind="stable")[:count])
     return grouped[(np.cumsum(spare) - spare)[relation[seats]] + turn[seats]]
+
+
+def testable(graph: Graph, split: str, targets: Sequence[int]) -> np.ndarray:
+    """A split's triples that are of the target relations, if any, and not in train."""
+    triples = getattr(graph, split)
+    if targets:
+        triples = triples[np.isin(triples[:, 1], targets)]
+    return triples[~is_among(triples, graph.train)]

@@ -44,7 +44,9 @@ def calibration_losses(
 def _cooccurrence(scorer: Scorer, settings: Settings, slots: Slots, terms: int) -> tuple[Any, Any]:
     def needs(rng: np.random.Generator) -> Needs:
         pairs, counts, weights = slots.draw_pairs(rng, terms)
-        return Needs(pairs, np.empty(0, np.int32), np.float32([counts, weights / slots.pairs]))
+        return Needs(
+            pairs, np.empty(0, np.int32), np.asarray([counts, weights / slots.pairs], np.float32)
+        )
 
     def term(pair: Row, count: Array) -> Array:
         first, second = jax.vmap(scorer.model.embedding)(pair)

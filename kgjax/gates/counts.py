@@ -23,7 +23,7 @@ def automatic_counts(slots: Slots, seed: int = 0) -> np.ndarray:
     """
     rng, counts = np.random.default_rng([seed, 6]), np.ones(len(slots.facts), int)
     for slot in np.flatnonzero(slots.members > 1):
-        rows: sparse.csr_array = slots.counts[slots.draw_fillers(rng, slot[None], _SAMPLE)[0]]
+        rows: sparse.csr_array = slots.counts[slots.draw_fillers(rng, np.array([slot]), _SAMPLE)[0]]
         rows.data = np.where(rows.indices == slot, _OWN_WEIGHT, 1.0)
         products = (rows @ rows.T).toarray()
         lengths = np.sqrt(products.diagonal())

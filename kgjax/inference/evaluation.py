@@ -40,7 +40,7 @@ def evaluate(
     predictor: Predictor, table: pa.Table, scope: Scope
 ) -> tuple[dict[str, Any], pa.Table]:
     """The metrics of some labelled triples, and a table of each query's rank."""
-    given = predictor.ids(table)
+    given = predictor.graph.ids(table)
     rows, trained = _choose_rows(predictor, table, given, scope)
     queries = both_directions(given[rows], predictor.relations)
     asked = np.repeat([scope.side != "head", scope.side != "tail"], len(rows))
@@ -49,7 +49,8 @@ def evaluate(
     if not asked.any():
         raise UserError("No answer to be ranked is among --candidates. Add them, or change --side.")
     sides, rows = np.repeat([0, 1], len(rows))[asked], np.tile(rows, 2)[asked]
-    ranks = _ranks(predictor, given, queries[asked], (given[rows] >= 0).all(axis=1), scope)
+    ranked = given, queries[asked], (given[rows] >= 0).all(axis=1), scope
+    ranks = _ranks(predictor, *ranked)
     labels = {role: contiguous(table[role]).take(from_numpy(rows)) for role in ROLES}
     metrics = {
         **rank_metrics(ranks),
@@ -59,6 +60,10 @@ def evaluate(
         "trained": trained,
         "by_relation": _by_relation(predictor, labels["relation"], given[rows, 1], rows, ranks),
     }
+    if predictor.reranker:
+        metrics["embedding"] = rank_metrics(
+            _ranks(dataclasses.replace(predictor, reranker=None), *ranked)
+        )
     labels |= {"side": strings(["tail", "head"]).take(from_numpy(sides)), "rank": from_numpy(ranks)}
     return metrics, pa.table(list(labels.values()), names=list(labels))
 
@@ -67,7 +72,7 @@ def separate(predictor: Predictor, true: pa.Table, false: pa.Table, scope: Scope
     """How well scores tell true triples from false ones."""
     scores = []
     for name, table in (("true", true), ("false", false)):
-        ids = predictor.ids(table)
+        ids = predictor.graph.ids(table)
         ids = ids[scope.covers(ids)]
         usable = (ids >= 0).all(axis=1)
         if not usable.any():
@@ -120,7 +125,7 @@ def _ranks(
         exclusions = predictor.exclusions(
             queries[known], np.concatenate(facts), candidates=scope.candidates
         )
-        ranks[known] = predictor.ranker.ranks(predictor.params, queries[known], exclusions)
+        ranks[known] = predictor.ranks(queries[known], exclusions)
     return ranks
 
 

@@ -1,7 +1,7 @@
 """Answers to queries, and scores of triples, as tables in the user's labels."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,9 @@ from kgjax.errors import UserError
 from kgjax.inference.predictor import ROLES, Predictor
 from kgjax.loop.progress import with_progress
 
+#: From triples to both directions' log-probabilities, and the chance that each is true or NaN.
+Calibrator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 BLANK = "?"
 _ROWS_AT_ONCE = 2**18
 _QUERIES_AT_ONCE = 2**14
@@ -27,6 +30,7 @@ class Request:
     top: int = 10
     keep_known: bool = False
     candidates: np.ndarray | None = None
+    calibrator: Calibrator | None = None
 
 
 class _Answers(NamedTuple):
@@ -45,7 +49,7 @@ def answer_table(predictor: Predictor, queries: pa.Table, request: Request) -> I
             f"Row {wrong[0] + 1} of --queries ({row}) must have ? in exactly one place: the "
             "one to fill."
         )
-    ids = np.where(blanks, 0, predictor.learnt(predictor.ids(queries)))
+    ids = np.where(blanks, 0, predictor.learnt(predictor.graph.ids(queries)))
     _note_unknown(int((ids < 0).any(axis=1).sum()), "answer")
     size = max(
         1, min(_QUERIES_AT_ONCE, _ROWS_AT_ONCE // min(request.top, len(predictor.graph.entities)))
@@ -69,18 +73,26 @@ def answer_one(predictor: Predictor, labels: list[str | None], request: Request)
     return _as_table(predictor, answers, request)
 
 
-def score_table(predictor: Predictor, triples: pa.Table) -> Iterator[pa.Table]:
+def score_table(
+    predictor: Predictor, triples: pa.Table, calibrator: Calibrator | None
+) -> Iterator[pa.Table]:
     """Each triple's score: the mean of its tail's and its head's log-probabilities."""
-    all_ids = predictor.learnt(predictor.ids(triples))
+    all_ids = predictor.learnt(predictor.graph.ids(triples))
     _note_unknown(int((all_ids < 0).any(axis=1).sum()), "score")
     for part in with_progress("score", len(triples), _QUERIES_AT_ONCE):
         ids = all_ids[part]
         unknown = ids.min(axis=1) < 0
         sides = np.zeros((2, len(ids)), np.float32)
-        sides[:, ~unknown] = predictor.log_probabilities(ids[~unknown])
+        chances = np.full(len(ids), np.nan, np.float32)
+        if calibrator:
+            sides[:, ~unknown], chances[~unknown] = calibrator(ids[~unknown])
+        else:
+            sides[:, ~unknown] = predictor.log_probabilities(ids[~unknown])
         scores = {"score": sides.mean(axis=0), "tail_score": sides[0], "head_score": sides[1]}
         columns = {role: triples[role][part] for role in ROLES}
         columns |= {name: from_numpy(values, unknown) for name, values in scores.items()}
+        if calibrator:
+            columns["probability"] = from_numpy(chances, np.isnan(chances))
         yield predictor.with_names(columns, **dict(zip(ROLES, ids.T, strict=True)))
 
 
@@ -123,8 +135,8 @@ def _best_entities(
         candidates=predictor.answerable(request.candidates),
         loopless=predictor.loopless,
     )
-    best = predictor.ranker.best(predictor.params, queries, exclusions, request.top)
-    return best.entities, np.minimum(best.scores - best.log_normaliser[:, None], 0)
+    best = predictor.best(queries, exclusions, request.top)
+    return best.entities, best.scores
 
 
 def _best_relations(
@@ -157,6 +169,10 @@ def _as_table(
             as_given = contiguous(given[role].take(columns["query"]))
             columns[role] = pc.coalesce(columns[role], as_given)
     columns["score"] = from_numpy(answers.scores, unanswered)
+    if request.calibrator:
+        chances = np.full(len(unanswered), np.nan, np.float32)
+        chances[~unanswered] = request.calibrator(answers.triples[~unanswered])[1]
+        columns["probability"] = from_numpy(chances, np.isnan(chances))
     if request.keep_known:
         known = is_among(np.maximum(answers.triples, 0), predictor.graph.facts)
         columns["known"] = from_numpy(known, unanswered)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import Graph, both_directions, from_numpy
+from kgjax.data import Graph, both_directions, from_numpy, query_keys
 from kgjax.errors import UserError
 from kgjax.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.ranking.ranker import Ranker
+from kgjax.ranking.sweep import Best
 from kgjax.scores.scorer import Params
 
 ROLES = ("head", "relation", "tail")
@@ -18,12 +19,29 @@ ROLES = ("head", "relation", "tail")
 
 @dataclasses.dataclass(frozen=True)
 class Predictor:
-    """What evaluation and prediction share. `trained` is the facts that the weights have seen."""
+    """What evaluation and prediction share.
+
+    Attributes:
+      trained: the facts that the weights have seen.
+      reranker: stands in for the `ranker`'s `ranks` and `best`, where the run has path evidence.
+    """
 
     graph: Graph
     ranker: Ranker
     params: Params
     trained: np.ndarray
+    reranker: Any = None
+
+    def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
+        return (self.reranker or self.ranker).ranks(self.params, queries, exclusions)
+
+    def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
+        """As the ranker's, with log-probabilities for scores."""
+        best = (self.reranker or self.ranker).best(self.params, queries, exclusions, top)
+        return best._replace(
+            scores=np.minimum(best.scores - best.log_normaliser[:, None], 0),
+            target_scores=np.minimum(best.target_scores - best.log_normaliser, 0),
+        )
 
     @property
     def relations(self) -> int:
@@ -66,21 +84,26 @@ class Predictor:
     def vocabulary(self, role: str) -> Any:
         return self.graph.relations if role == "relation" else self.graph.entities
 
-    def ids(self, triples: pa.Table) -> np.ndarray:
-        """Labelled triples as ids, with -1 for an unknown label."""
-        return np.stack([self.vocabulary(role).lookup(triples[role]) for role in ROLES], axis=1)
-
     def exclusions(self, queries: np.ndarray, facts: np.ndarray, **more: Any) -> Exclusions:
         known = KnownAnswers(facts, queries, len(self.graph.entities), self.relations)
         return Exclusions(self.ranker.layout, known, **more)
+
+    @functools.cached_property
+    def untrained(self) -> Exclusions:
+        """For any query, leaves the learnt entities that no trained fact gives as answers."""
+        known = KnownAnswers(self.trained, None, len(self.graph.entities), self.relations)
+        return Exclusions(self.ranker.layout, known, self.answerable(None))
+
+    def is_trained(self, triples: np.ndarray) -> np.ndarray:
+        return self.untrained.known.holds(query_keys(triples), triples[:, 2:])[:, 0]
 
     def log_probabilities(self, triples: np.ndarray) -> np.ndarray:
         """[2, n]: log P(tail | head, relation), then log P(head | relation, tail)."""
         if not len(triples):
             return np.empty((2, 0), np.float32)
         queries = both_directions(triples, self.relations)
-        best = self.ranker.best(self.params, queries, self.exclusions(queries, triples[:0]), top=0)
-        return np.minimum(best.target_scores - best.log_normaliser, 0).reshape(2, -1)
+        best = self.best(queries, self.exclusions(queries, triples[:0]), top=0)
+        return best.target_scores.reshape(2, -1)
 
     def with_names(self, columns: dict[str, Any], **ids: np.ndarray) -> pa.Table:
         """A table of `columns`, followed by the readable names of `ids` where the run has any."""

@@ -16,6 +16,8 @@ class Metrics(dict[str, Any]):
             if name in self
         )
         counts = [f"{self['triples']:,} triples"]
+        if "embedding" in self:
+            counts.append(f"mrr {self['embedding']['mrr']:.4f} without path evidence")
         if self["unseen"]:
             counts.append(f"{self['unseen']:,} with a label unseen in training")
         if self["trained"]:

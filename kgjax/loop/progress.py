@@ -1,5 +1,6 @@
 """Shows loss, validation MRR and time left: a bar on a terminal, plain lines elsewhere."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from typing import Any
 from tqdm import tqdm
 
 from kgjax.data.notes import log
-from kgjax.loop.loop import Plan, Position
+from kgjax.loop.loop import Plan, Position, Trainer, run_loop
+from kgjax.loop.stopping import Stopper
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -74,3 +76,11 @@ class Progress:
             left = max(0, min(left, self._deadline - now))
             parts.append(f"at most {tqdm.format_interval(left)} left")
         return f"{self._stage}: {', '.join(parts)}"
+
+
+def run_with_progress(
+    stage: str, trainer: Trainer, plan: Plan, position: Position, stopper: Stopper
+) -> None:
+    """`run_loop` for a stage that has no checkpoints."""
+    with contextlib.closing(Progress(stage, plan, position, stopper.deadline)) as progress:
+        run_loop(trainer, plan, position, stopper, lambda _: progress.update())

@@ -32,7 +32,7 @@ def coarsen(
 
     With `overlap`, that much of an entity belongs to the other clusters that it has affinity to.
     """
-    present = np.count_nonzero(degrees(triples))
+    present = int(np.count_nonzero(degrees(triples)))
     pairs = Hypergraph(triples, entities).pairs()
     labels = average_linkage(pairs, present - max(1, int(share * present)))
     _, firsts = np.unique(labels, return_index=True)

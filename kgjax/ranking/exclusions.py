@@ -5,6 +5,7 @@ unpacks whole vectors at once.
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -13,17 +14,34 @@ from kgjax.sharding.layout import Layout
 
 
 class KnownAnswers:
-    """The answers that some facts give to the queries at hand."""
+    """The answers that some facts give to the queries at hand, or to any."""
 
-    def __init__(self, facts: np.ndarray, queries: np.ndarray, entities: int, relations: int):
-        asked = np.zeros(entities, bool)
-        asked[queries[:, 0]] = True
+    def __init__(
+        self, facts: np.ndarray, queries: np.ndarray | None, entities: int, relations: int
+    ):
         # Sorting only the facts that a query can meet keeps a single query quick on a large graph.
-        ends = facts == queries[0, 0] if len(queries) == 1 else asked.take(facts, mode="clip")
-        directed = both_directions(facts[np.flatnonzero(ends[:, 0] | ends[:, 2])], relations)
+        if queries is not None:
+            asked = np.zeros(entities, bool)
+            asked[queries[:, 0]] = True
+            ends = facts == queries[0, 0] if len(queries) == 1 else asked.take(facts, mode="clip")
+            facts = facts[np.flatnonzero(ends[:, 0] | ends[:, 2])]
+        directed = both_directions(facts, relations)
         keys = query_keys(directed)
         order = np.argsort(keys)
         self._keys, self._answers = keys[order], directed[order, 2]
+
+    def holds(self, keys: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Whether each of `answers` [keys, M] is known for its query."""
+        if not len(self._keys):
+            return np.zeros(answers.shape, bool)
+        firsts = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        wanted = firsts[:, None] << 32 | answers
+        places = np.searchsorted(self._pairs, wanted).clip(max=len(self._keys) - 1)
+        return (self._keys[firsts] == keys)[:, None] & (self._pairs[places] == wanted)
+
+    @functools.cached_property
+    def _pairs(self) -> np.ndarray:
+        return np.sort(np.searchsorted(self._keys, self._keys) << 32 | self._answers)
 
     def of(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of an index into `keys` and a known answer to that query."""
@@ -48,11 +66,22 @@ class Exclusions:
     candidates: np.ndarray | None = None
     loopless: np.ndarray | None = None
 
-    def shared_bits(self) -> np.ndarray:
-        """The bits that all queries have in common: padding, and whatever is no candidate."""
+    def allows(self, queries: np.ndarray, entities: np.ndarray) -> np.ndarray:
+        """Whether each of `entities` [queries, M] competes. -1 stands for none."""
+        allowed = (entities >= 0) & ~self._never[entities]
+        if self.loopless is not None:
+            allowed &= ~(self.loopless[queries[:, 1:2]] & (entities == queries[:, :1]))
+        return allowed & ~self.known.holds(query_keys(queries), entities)
+
+    @functools.cached_property
+    def _never(self) -> np.ndarray:
         excluded = np.ones(self.layout.padded, bool)
         excluded[slice(self.layout.entities) if self.candidates is None else self.candidates] = 0
-        blocks = excluded.reshape(-1, 8, self.layout.block // 8)
+        return excluded
+
+    def shared_bits(self) -> np.ndarray:
+        """The bits that all queries have in common: padding, and whatever is no candidate."""
+        blocks = self._never.reshape(-1, 8, self.layout.block // 8)
         return np.packbits(blocks, axis=1, bitorder="little").ravel()
 
     def bits(self, queries: np.ndarray, shared: np.ndarray) -> np.ndarray:

@@ -20,3 +20,9 @@ def classification_metrics(true: np.ndarray, false: np.ndarray) -> dict[str, flo
         "auroc": float(np.mean(below + up_to) / (2 * len(false))),
         "average_precision": float(np.mean(true_from_here / (true_from_here + len(false) - below))),
     }
+
+
+def log_sum(logs: np.ndarray) -> np.ndarray:
+    """log sum exp of each row; a very low number for a row that is all -inf."""
+    top = logs.max(axis=1).clip(-1e4)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1).clip(1e-30))

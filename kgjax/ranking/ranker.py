@@ -13,13 +13,14 @@ from kgjax.errors import UserError
 from kgjax.ranking import sweep
 from kgjax.ranking.exclusions import Exclusions
 from kgjax.ranking.packing import ChunkShape, Packed, pack
+from kgjax.scores.groups import pad_groups
 from kgjax.scores.scorer import PARAM_SPECS, Params, Scorer
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout
 from kgjax.sharding.runners import with_shard_map
 
 _CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE)
 _MOST_BYTES = 64 << 20
-_GROUP = 64
+_GROUP, _FEW, _QUERIES_WITH_OWN_TARGETS = 64, 20, 256
 
 
 class NotANumber(UserError):
@@ -38,6 +39,7 @@ class Ranker:
     def __init__(self, scorer: Scorer, layout: Layout):
         self.scorer, self.layout = scorer, layout
         self._ranks = self._compile(sweep.doubled_ranks)
+        self._scores_of = self._compile(sweep.scores_of)
         self._best = functools.cache(lambda k: self._compile(sweep.best, k))
 
     def ranks(self, params: Params, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
@@ -54,14 +56,28 @@ class Ranker:
         """Each query's `top` answers, its normaliser and its target's score."""
         # A few sizes serve every request, so that little is compiled.
         k = top and min(max(16, 1 << (top - 1).bit_length()), self.layout.padded)
-        kept = min(k, self.layout.block) * self.layout.blocks
-        shape = self._chunk_shape(self.layout.padded // 8 + 8 * kept, targets_per_query=1)
-        alone = top and len(queries) == 1  # scores keep one shape, so as not to depend on the file
-        shape = ChunkShape(1, 1, 1) if alone else shape
+        shape = self._chunk_shape(self.layout.padded // 8 + 24 * k, targets_per_query=1)
+        if top and len(queries) <= _FEW:  # scores keep one shape, so as not to depend on the file
+            few = 1 if len(queries) == 1 else _FEW
+            shape = ChunkShape(few, 1, few)
         best = self._run(self._best(k), params, queries, exclusions, shape)
         if not np.isfinite(best.log_normaliser).all():
             raise NotANumber
         return best._replace(entities=best.entities[:, :top], scores=best.scores[:, :top])
+
+    def scores_of(self, params: Params, queries: np.ndarray, entities: np.ndarray) -> np.ndarray:
+        """Each query's scores of its own few `entities` [queries, M]."""
+        size = _FEW if len(queries) <= _FEW else _QUERIES_WITH_OWN_TARGETS
+
+        def launch(start: int) -> Any:
+            asked, targets = (
+                pad_groups(a[start : start + size], size) for a in (queries, entities)
+            )
+            chunk = sweep.Chunk(asked[:, :1], asked[:, 1], None, targets, None)
+            return self._scores_of(params, self.layout.place(_CHUNK_SPECS, chunk))
+
+        parts = list(_one_ahead(map(launch, range(0, len(queries), size))))
+        return np.concatenate(parts)[: len(queries)] if parts else np.empty(entities.shape, "f")
 
     def _compile(self, body: Callable[..., Any], *static: Any) -> Any:
         bound = functools.partial(body, self.scorer, self.layout, *static)

@@ -72,35 +72,41 @@ def best(scorer: Scorer, layout: Layout, k: int, params: Params, chunk: Chunk) -
     queries, relations, score = _prepare(scorer, params, chunk)
     first = collectives.shard_index() * layout.rows
 
-    def visit(index: Array) -> tuple[Array, Array, Array]:
-        scores = score(_block(params.entities, layout, index))
-        start = first + index * layout.block
+    # The best so far come first, so that top-k turns most of a block down at one look.
+    def visit(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        top, entities, normaliser = carry
+        scores, start = score(_block(params.entities, layout, index)), first + index * layout.block
         real = start + jnp.arange(layout.block) < layout.entities
-        normaliser = jax.nn.logsumexp(jnp.where(real, scores, -jnp.inf), axis=1, keepdims=True)
-        if not k:
-            return normaliser, scores[:, :0], scores[:, :0].astype(jnp.int32)
-        rivals, excluded = _in_bit_order(scores, chunk, layout, index)
-        allowed = jnp.where(_is_set(excluded), -jnp.inf, rivals).reshape(scores.shape)
-        top, places = lax.top_k(allowed, min(k, layout.block))
-        return normaliser, top, places + start
+        own = jax.nn.logsumexp(jnp.where(real, scores, -jnp.inf), axis=1, keepdims=True)
+        if k:
+            rivals, excluded = _in_bit_order(scores, chunk, layout, index)
+            allowed = jnp.where(_is_set(excluded), -jnp.inf, rivals).reshape(scores.shape)
+            top, places = lax.top_k(jnp.hstack([top, allowed]), k)
+            kept = jnp.take_along_axis(entities, places, axis=1, mode="clip")
+            entities = jnp.where(places < k, kept, places - k + start)
+        return top, entities, jnp.logaddexp(normaliser, own)
 
-    normalisers, scores, entities = (
-        blocks.swapaxes(0, 1).reshape(len(chunk.targets), -1)
-        for blocks in lax.map(visit, jnp.arange(layout.blocks))
+    count = len(chunk.targets)
+    nothing = (
+        jnp.full((count, k), -jnp.inf),
+        jnp.zeros((count, k), jnp.int32),
+        jnp.full((count, 1), -jnp.inf),
     )
-    scores, entities = map(collectives.side_by_side, _keep_best(scores, entities, k))
-    scores, entities = _keep_best(scores, entities, k)
-    shard_normaliser = jax.nn.logsumexp(normalisers, axis=1, keepdims=True)
+    scores, entities, shard_normaliser = lax.fori_loop(0, layout.blocks, visit, nothing)
+    if k and layout.shards > 1:
+        scores, places = lax.top_k(collectives.side_by_side(scores), k)
+        entities = jnp.take_along_axis(collectives.side_by_side(entities), places, axis=1)
     normaliser = jax.nn.logsumexp(collectives.side_by_side(shard_normaliser), axis=1)
     targets = collectives.gather(params.entities, chunk.targets.reshape(chunk.heads.shape))
     return Best(entities, scores, normaliser, scorer.against_own(queries, relations, targets))
 
 
-def _keep_best(scores: Array, entities: Array, k: int) -> tuple[Array, Array]:
-    if not k:
-        return scores, entities
-    top, places = lax.top_k(scores, min(k, scores.shape[1]))
-    return top, jnp.take_along_axis(entities, places, axis=1)
+def scores_of(scorer: Scorer, layout: Layout, params: Params, chunk: Chunk) -> Array:
+    """[Q, M], for queries [Q, 1] whose `targets` are [Q, M]. Nothing is swept."""
+    queries, relations, _ = _prepare(scorer, params, chunk)
+    repeated = jax.tree.map(lambda array: array.repeat(chunk.targets.shape[1], axis=1), queries)
+    targets = collectives.gather(params.entities, chunk.targets)
+    return scorer.against_own(repeated, relations, targets).reshape(chunk.targets.shape)
 
 
 def _prepare(scorer: Scorer, params: Params, chunk: Chunk) -> tuple[Any, Row, Callable[..., Array]]:

@@ -20,6 +20,8 @@ Weights = dict[str, dict[str, Any]]
 _SHORTLIST = {"warm": 100, "cold": 50}
 _PRIOR = 2.0  # as many users' worth of pull towards zero
 _LEAST_WEIGHT = 2e-3
+# With this many cold items to judge by, their weights are half fitted and half even.
+_COLD_ITEMS_FOR_HALF = 500
 _NEVER = -100.0
 
 
@@ -27,7 +29,9 @@ class _Shortlists(NamedTuple):
     features: np.ndarray  # [users, places, models, 2]
     targets: np.ndarray  # [users, places]; a user's add up to 1, or to 0
     real: np.ndarray  # [users, places]
+    cold_spreads: np.ndarray  # [users, models], of z over all cold candidates
     kinds: np.ndarray  # [places], 0 for warm and 1 for cold
+    cold_items: int
 
 
 def untuned(log: Log) -> Weights:
@@ -50,7 +54,7 @@ def bind(weights: Weights, members: Mapping[str, Scoring], log: Log) -> Scoring:
         }
         for name in models_in(weights):
             for kind, z in _standardised(members[name](histories), log).items():
-                plain, squashed = np.float32(weights[kind].get(name, (0, 0)))
+                plain, squashed = np.asarray(weights[kind].get(name, (0, 0)), np.float32)
                 totals[kind] += plain * z + (squashed and squashed * np.arcsinh(z))
         return log.side_by_side(totals["warm"], totals["cold"])
 
@@ -62,8 +66,8 @@ def fit(
 ) -> tuple[Weights, dict[str, Any]]:
     """The weights, and the blend's validation figures, judged out of fold.
 
-    `figures` are the members' own. For a kind of item on which the blend is clearly behind the best
-    of them, that model is used alone.
+    `figures` are the members' own. If the blend is clearly behind the best of them on warm items,
+    that model is used alone there.
     """
     kinds = [kind for kind in _SHORTLIST if kind in valid.candidates]
     best = {kind: max(members, key=lambda name: headline(figures[name][kind])) for kind in kinds}
@@ -79,8 +83,8 @@ def fit(
         return summarise({kind: np.concatenate([p[kind] for p in parts]) for kind in parts[0]})
 
     found = out_of_fold()
-    if behind := [k for k in kinds if _is_behind(found[k], figures[best[k]][k])]:
-        allowed |= {kind: [best[kind]] for kind in behind}
+    if _is_behind(found["warm"], figures[best["warm"]]["warm"]):
+        allowed["warm"] = [best["warm"]]
         found = out_of_fold()
     return _weights(lists, np.arange(len(valid)), members, allowed), found
 
@@ -104,7 +108,9 @@ def _shortlists(
     members: Mapping[str, Scoring], best: dict[str, str], log: Log, valid: HeldOut
 ) -> _Shortlists:
     parts = [_shortlists_of(members, best, log, part) for part in valid.parts()]
-    return _Shortlists(*(np.concatenate([p[n] for p in parts]) for n in range(3)), parts[0].kinds)
+    return _Shortlists._make(
+        [*(np.concatenate([p[n] for p in parts]) for n in range(4)), *parts[0][4:]]
+    )
 
 
 def _shortlists_of(
@@ -124,7 +130,24 @@ def _shortlists_of(
         hits = np.take_along_axis(asked, ids[top], 1) & real
         lists.append((np.stack([z, np.arcsinh(z)], -1), hits, real, np.full((1, count), number)))
     features, hits, real, kinds = (np.concatenate(parts, 1) for parts in zip(*lists, strict=True))
-    return _Shortlists(features, hits / hits.sum(axis=1, keepdims=True).clip(1), real, kinds[0])
+    cold = held.candidates.get("cold", log.popularity < 0)[log.cold]
+    spreads = [
+        s["cold"][:, cold].std(axis=1) if cold.any() else np.zeros(len(held))
+        for s in scores.values()
+    ]
+    targets = hits / hits.sum(axis=1, keepdims=True).clip(1)
+    return _Shortlists(features, targets, real, np.transpose(spreads), kinds[0], int(cold.sum()))
+
+
+def _evened(pairs: np.ndarray, spreads: np.ndarray, items: int) -> np.ndarray:
+    """Cold weights [models, 2], moved towards an equal say for each model that tells items apart.
+
+    All users meet the same few cold items, so a fit follows those items' luck.
+    """
+    telling, share = spreads > 1e-4, _COLD_ITEMS_FOR_HALF / (_COLD_ITEMS_FOR_HALF + items)
+    say = max(pairs.sum(axis=1) @ spreads, 0.1) / max(telling.sum(), 1)
+    even = np.where(telling, say / spreads.clip(1e-4), 0)
+    return (1 - share) * pairs + share * even[:, None] / 2
 
 
 def _weights(
@@ -143,7 +166,7 @@ def _weights(
         rows = flat.reshape(len(blocks), -1).astype(np.float32)
         logits = np.hstack([block @ row for block, row in zip(blocks, rows, strict=True)])
         logs = special.log_softmax(np.where(real, logits, _NEVER).astype(float), axis=1)
-        errors = np.float32(np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets)
+        errors = np.asarray(np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets, np.float32)
         parts = zip(np.split(errors, ends, axis=1), blocks, strict=True)
         slope = np.concatenate([np.tensordot(error, block) for error, block in parts])
         pulled = flat * is_weight
@@ -157,6 +180,15 @@ def _weights(
     ]
     is_weight = np.array([low == 0 for low, _ in bounds])
     flat = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    if "cold" in allowed:
+        rows = flat.reshape(2, -1)
+        spreads = lists.cold_spreads[users].mean(axis=0)
+        rows[1, :-1] = _evened(rows[1, :-1].reshape(-1, 2), spreads, lists.cold_items).ravel()
+        fixed = [
+            (x, x) if weight else bound
+            for x, weight, bound in zip(flat, is_weight, bounds, strict=True)
+        ]
+        flat = optimize.minimize(loss, flat, jac=True, bounds=fixed).x  # the offsets again
     weights: Weights = {"cold": {"offset": _NEVER}}
     for (kind, names), row in zip(allowed.items(), flat.reshape(len(blocks), -1), strict=True):
         pairs = dict(zip(members, row[:-1].reshape(-1, 2).tolist(), strict=True))

@@ -63,7 +63,7 @@ def strength_of(counts: np.ndarray) -> np.ndarray:
 def ordered_histories(
     interactions: Interactions, items: np.ndarray, kept: np.ndarray, ties: np.ndarray | None = None
 ) -> Histories:
-    """The `kept` entries, with these item ids, by time and then `ties`. Dislikes have strength 0."""
+    """The `kept` entries, with these item ids, by time, then `ties`. Dislikes have strength 0."""
     places = np.flatnonzero(kept)
     for key in (ties, interactions.time, interactions.user):
         if key is not None:

@@ -20,6 +20,7 @@ from kgjax.rec.log import Arrays, Log, Scoring
 from kgjax.rec.members import bind_member
 from kgjax.rec.meta.learner import MetaLearner
 from kgjax.rec.metrics import headline, measure
+from kgjax.rec.predicted import graph_run_keywords
 from kgjax.rec.presets import settings_for
 from kgjax.rec.protocol import HeldOut, all_histories, split_log
 from kgjax.rec.recommender import Recommender, load
@@ -44,6 +45,8 @@ def train(
     *,
     out: Path | None = None,
     resume: bool = False,
+    graph_run: Any = None,
+    completeness: float | None = None,
     **choices: Any,
 ) -> Recommender:
     """Trains a recommender, measures it on held-out users and items, and then learns those too.
@@ -54,12 +57,21 @@ def train(
       items: a file or table with a row of attributes for each item.
       out: a new folder for checkpoints and the finished run.
       resume: goes on from the last checkpoint in `out`, if there is one.
+      graph_run: a trained graph model or its folder, in place of `graph`. Its predicted facts
+        count too, each as much as its probability.
+      completeness: for those probabilities, as in `TrainedModel.complete`.
       **choices: any keyword of `load_rec_data`, and any field of `RecSettings` or `Resources`.
     """
     reading = {name: choices.pop(name) for name in list(choices) if _ABOUT_DATA.fullmatch(name)}
     chosen, resources = check_choices(choices, REC_FIELDS)
     if resume and out is None:
         raise UserError("Resuming needs the run's folder: give it as `out`.")
+    if graph_run is not None:
+        if reading.get("graph") is not None:
+            raise UserError("Give --graph or --graph_run, not both: a run holds its own graph.")
+        reading |= graph_run_keywords(graph_run, completeness)
+    elif completeness is not None:
+        raise UserError("--completeness is about predicted facts. Give --graph_run too.")
     data = load_rec_data(interactions, items, **reading)
     folder = None if out is None else RunFolder(out)
     with folder.claimed(resume) if folder else contextlib.nullcontext():

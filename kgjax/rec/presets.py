@@ -51,7 +51,8 @@ def settings_for(log: Log, chosen: dict[str, Any]) -> RecSettings:
     }
     values |= chosen
     decay = values["batch_size"] / (users * _MEMORY_IN_EPOCHS * values["learning_rate"])
-    return RecSettings(**{"weight_decay": min(float(f"{decay:.2g}"), _MOST_DECAY)} | values)
+    values.setdefault("weight_decay", min(float(f"{decay:.2g}"), _MOST_DECAY))
+    return RecSettings(**values)
 
 
 def _check(log: Log, model: str, preset: str, chosen: dict[str, Any]) -> None:

@@ -112,7 +112,7 @@ class Recommender:
         users, attributes = ((rows @ rows[[own]].T).toarray()[:, 0] for rows in self._directions)
         both_warm = (self.log.popularity > 0) & (self.log.popularity[own] > 0)
         share = np.where(both_warm, _SHARE_OF_ATTRIBUTES, 1) * self.log.has_attributes
-        scores = np.float32(share * attributes + (1 - share) * users).clip(max=1)[None]
+        scores = np.asarray(share * attributes + (1 - share) * users, np.float32).clip(max=1)[None]
         scores[scores <= 0] = scores[0, own] = -np.inf
         allowed = candidate_ids(self.log.catalogue.items, candidates)
         _, ranks, items, values = self._best(scores, COUNT.check("top", top), allowed)

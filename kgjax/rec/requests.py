@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from kgjax.data import ReadOptions, Vocabulary, as_strings, from_numpy, read_interactions, strings
 from kgjax.data.notes import counted, listed, log
+from kgjax.data.rec.schemas import LOG
 from kgjax.rec.histories import Histories, ordered_histories, strength_of
 
 LONE_USER = "user"
@@ -37,7 +38,7 @@ def read_request(
 
 
 def _is_columns(history: Mapping[Any, Any]) -> bool:
-    return {"user", "item"} <= history.keys()
+    return "item" in LOG.named_roles(list(map(str, history)))
 
 
 def _from_lists(lists: Mapping[Any, Any], lookup: Any) -> Request:

@@ -21,6 +21,8 @@ class Record:
       absorbed: the splits that are learnt after measuring.
       stage: what comes next: fit, measure or refit; or else finished or diverged.
       pretraining: each metagraph's size and time, coarsest first; None until they are learnt.
+      evidence: what path evidence gained out of fold, and whether it is used.
+      calibration: the sizes of the splits that probabilities were fitted on, if they were.
       metrics: by split, as measured before absorbing.
     """
 
@@ -34,6 +36,8 @@ class Record:
     pretraining: list[dict[str, Any]] | None = None
     fit: Position = dataclasses.field(default_factory=Position)
     refit: Position = dataclasses.field(default_factory=Position)
+    evidence: dict[str, Any] | None = None
+    calibration: dict[str, int] | None = None
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property

@@ -91,7 +91,10 @@ def _distinct_in_each_row(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclasses.dataclass(frozen=True)
 class Batcher:
-    """Builds the stacked batches of any range of steps."""
+    """Builds the stacked batches of any range of steps.
+
+    `boosts` are added, by entity, to candidates' scores in the softmax.
+    """
 
     sampler: Sampler
     scorer: Scorer
@@ -99,6 +102,7 @@ class Batcher:
     settings: Settings
     extra_losses: Sequence[ExtraLoss] = ()
     frozen: Frozen = dataclasses.field(default_factory=Frozen)
+    boosts: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -137,7 +141,8 @@ class Batcher:
             entities=plan_access(entities, self.layout.entities, self.frozen.entities),
             relations=plan_access(relations, rows, self.frozen.relations),
             real=self._for_shards(draw.real, False),
-            log_inclusion=draw.log_inclusion,
+            log_inclusion=draw.log_inclusion
+            - (0 if self.boosts is None else self.boosts[draw.candidates]),
             step=steps.astype(np.float32),
             key=(steps * 0x9E3779B1 + self.settings.seed % 2**32).astype(np.uint32),
             extras=extras,

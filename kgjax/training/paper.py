@@ -18,10 +18,10 @@ _SHARED = {
     "averaging": 0.0,
     "mixing_rate": 1.0,
     "epochs": 1000.0,
-    "validate_every": 2.0,
-    "patience": 10,
+    "validate_every": 4.0,
+    "patience": 5,
     "batch_size": 1024,
-    "learning_rate": 0.001,
+    "learning_rate": 0.0005,
     "penalty": 0.005,
 }
 
@@ -33,13 +33,12 @@ def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[st
     values |= {"negatives": 64, "negatives_per_triple": 20}
     values["reciprocal"] = model.invert is None  # the networks have no other way to rank heads
     if model.name == "rotate":
-        values |= {"learning_rate": 0.0005, "relation_rate": 10.0}
-    if typing in ("separate", "cooccurrence"):
-        values |= {"composition": "sigmoids", "gate_scale": 1.0}
-        values |= {"learning_rate": 0.002, "penalty": 1e-5}  # the sigmoids shrink the gradient
-    if typing == "cooccurrence":  # chapter 3
-        values |= {"dim": 200 * model.parts, "batch_size": 4096, "learning_rate": 0.005}
+        values["relation_rate"] = 10.0  # phases have further to go
+    if typing in ("separate", "cooccurrence"):  # chapter 3
+        values |= {"composition": "sigmoids", "gate_scale": 1.0, "dim": 200 * model.parts}
+        values |= {"batch_size": 4096, "learning_rate": 0.005, "penalty": 1e-4}
         values |= {"negatives": 200, "negatives_per_triple": 0}
+    if typing == "cooccurrence":
         values |= {"calibration_every": 5, "calibration_weight": 0.01}
     if typing == "prototype":
         composition = chosen.get("composition", "sum" if model.name == "rotate" else "product")

@@ -103,6 +103,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("dropout", recipe.dropout)
     offset = _rounded(recipe.offset * (values["dim"] / 128) ** 0.5)
     fill("margin", 1.0 if values.get("loss") == "margin" else offset)
+    fill("evidence", preset in ("default", "best"))
+    fill("calibrate", preset != "paper")
     fill("damping", 0.0)
     fill("averaging", 0.25)
     fill("precision", "bfloat16" if has_bfloat16() else "float32")

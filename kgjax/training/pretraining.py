@@ -3,7 +3,6 @@
 A cluster uses the row of its first entity, so the graph's compiled step serves every level.
 """
 
-import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -13,8 +12,8 @@ import jax
 import numpy as np
 
 from kgjax.data.notes import log
-from kgjax.loop.loop import Position, run_loop
-from kgjax.loop.progress import Progress
+from kgjax.loop.loop import Position
+from kgjax.loop.progress import run_with_progress
 from kgjax.loop.stopping import Stopper
 from kgjax.metagraph import Level, coarsen_in_levels
 from kgjax.sharding.collectives import on_host
@@ -53,8 +52,7 @@ def pretrain(
 def _learn(learner: Learner, batcher: Batcher, stopper: Stopper) -> Position:
     steps = math.ceil(batcher.settings.pretrain_epochs * batcher.sampler.steps_per_epoch)
     plan, position = learner.begin(batcher, 0, steps), Position()
-    with contextlib.closing(Progress("pretrain", plan, position, stopper.deadline)) as progress:
-        run_loop(learner, plan, position, stopper, lambda _: progress.update())
+    run_with_progress("pretrain", learner, plan, position, stopper)
     return position
 
 

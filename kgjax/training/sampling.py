@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgjax.scores.groups import group_by_relation, pad_groups
+from kgjax.scores.scorer import Scorer
 from kgjax.settings import Settings
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -45,6 +46,11 @@ def chunk_size(triples: np.ndarray, batch_size: int, largest: int = 64) -> int:
         for chunk in (2**power for power in range(largest.bit_length()))
         if chunk == 1 or (chunk * 8 <= batch_size and (-counts % chunk).sum() <= 0.1 * len(triples))
     )
+
+
+def chunk_for(scorer: Scorer, triples: np.ndarray, settings: Settings) -> int:
+    largest = scorer.model.largest_group if scorer.model.grouped else 1
+    return chunk_size(triples, settings.batch_size, largest)
 
 
 class Sampler:

@@ -101,7 +101,7 @@ def _update_rows(
     def update(field: Field, table: Array, old: Moments, gradient: Array) -> tuple[Array, Moments]:
         change, rows = optimiser.update(gradient, take(old, places), step)
         if field.mixes:
-            change *= jnp.where(jnp.eye(*field.shape, dtype=bool), 1, settings.mixing_rate)
+            change *= jnp.where(jnp.eye(field.shape[0], dtype=bool), 1, settings.mixing_rate)
         new = tuple(a.at[places].set(b, **options) for a, b in zip(old, rows, strict=True))
         return table.at[places].add(field.rate * change, **options), new
 

@@ -7,8 +7,7 @@ import pytest
 from helpers import FAST, flags, start
 
 import kgjax
-from kgjax.cli.commands import COMMANDS
-from kgjax.cli.launcher import launch
+from kgjax.cli.launcher import COMMANDS, launch
 from kgjax.tuning import flagfile
 
 
@@ -30,7 +29,7 @@ def cli(capfd):
 def test_help_and_inspect_do_not_import_jax(facts_file):
     lines = [
         ["--help"],
-        *([name, "--help"] for name in COMMANDS),
+        *([*name.split(), "--help"] for name in COMMANDS),
         ["inspect", f"--data={facts_file}"],
     ]
     code = (

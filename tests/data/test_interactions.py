@@ -231,7 +231,5 @@ def test_a_bare_list_is_one_user(write, name, content):
 def test_other_histories(write):
     for empty in (write("", "1.csv"), write("user,item\n", "2.csv"), [], {}):
         assert pairs(empty, history=True) == []
-    assert pairs(["book", "pen"], history=True) == [("user", "book"), ("user", "pen")]
-    assert pairs({"a": ["x", "y"], "b": [7]}, history=True) == [("a", "x"), ("a", "y"), ("b", "7")]
     assert pairs(write("ann,book\n"), history=True) == [("ann", "book")]
     assert pairs(write("u1 10\nu2 20\n"), history=True) == [("u1", "10"), ("u2", "20")]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import FAST, family_graph, weights
+from helpers import FAST, PLAIN, family_graph, weights
 from references import REFERENCES
 
 import kgjax
@@ -145,7 +145,7 @@ def test_it_learns_in_one_trace_and_survives_saving(name, tmp_path):
         return original.query(head, relation)
 
     counted = dataclasses.replace(original, name=f"counted {name}", query=counting)
-    settings = {"dim": 16, "epochs": 25, "batch_size": 64, "devices": 1}
+    settings = {"dim": 16, "epochs": 25, "batch_size": 64, "devices": 1} | PLAIN
     model = kgjax.train(family_graph(), counted, **settings)
     # Chance is 0.03; a distance model puts the head itself first.
     # Validation, the refit and the final evaluation add no trace.

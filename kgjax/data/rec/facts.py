@@ -15,10 +15,11 @@ from kgjax.data.reader import Report
 TEXT_COLUMNS = ("item", "attribute", "value")
 
 
-def fact_table(items: pa.Array, attributes: pa.Array, values: pa.Array) -> pa.Table:
-    """Facts of weight 1."""
-    weights = from_numpy(np.ones(len(items), np.float32))
-    return pa.table([items, attributes, values, weights], names=[*TEXT_COLUMNS, "weight"])
+def fact_table(
+    items: pa.Array, attributes: pa.Array, values: pa.Array, weights: Any = 1
+) -> pa.Table:
+    column = from_numpy(np.full(len(items), weights, np.float32))
+    return pa.table([items, attributes, values, column], names=[*TEXT_COLUMNS, "weight"])
 
 
 def distinct_facts(tables: Iterable[pa.Table] = ()) -> pa.Table:

@@ -1,7 +1,5 @@
 """An interaction log as arrays of ids, one entry for each user and item that met."""
 
-import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +10,9 @@ from kgjax.data.arrays import numbered, strings, to_numpy
 from kgjax.data.loading import each_input
 from kgjax.data.notes import counted, listed, log
 from kgjax.data.oddities import note_lookalikes, note_swallowed_lines
-from kgjax.data.reader import ReadOptions, Report, plain_name
+from kgjax.data.reader import ReadOptions, Report
 from kgjax.data.rec.log_rows import LogRows, read_log_rows
-from kgjax.data.rec.schemas import HISTORY, KNOWN_IN_LOGS, LOG
+from kgjax.data.rec.schemas import HISTORY, LOG
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.errors import UserError
 
@@ -72,10 +70,10 @@ def read_interactions(
       options: what the files leave open.
       min_rating: a pair rated lower is a dislike. Of repeated rows the latest decides, or their
         mean where there are no times.
-      may_be_empty: reads histories. These may be empty, a bare list of items, or a dict of such
-        lists by user; and where they have no ratings, all is liked.
+      may_be_empty: reads histories. These may be empty or a bare column of items, and where they
+        have no ratings, all is liked.
     """
-    sources = _histories(source) if may_be_empty else each_input(source)
+    sources = each_input(source)
     schema = HISTORY if may_be_empty else LOG
     parts = [read_log_rows(each, schema, options or ReadOptions()) for each in sources]
     reports = tuple(part.report for part in parts)
@@ -97,17 +95,6 @@ def read_interactions(
     if not may_be_empty:
         _check_log(found, min_rating)
     return found
-
-
-def _histories(source: Any) -> Sequence[Any]:
-    """Here a list of texts is a list of items, unless they are all files."""
-    if isinstance(source, Mapping) and KNOWN_IN_LOGS.isdisjoint(map(plain_name, map(str, source))):
-        lists = source.values()
-        if all(isinstance(items, list | tuple) for items in lists):
-            return [[(user, item) for user, items in source.items() for item in items]]
-    sources = each_input(source)
-    is_label = [isinstance(s, str) and s is not source and not os.path.isfile(s) for s in sources]
-    return [source] if any(is_label) else sources
 
 
 def _no_interactions(reports: tuple[Report, ...]) -> Interactions:

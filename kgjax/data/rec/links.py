@@ -1,5 +1,6 @@
 """Item attributes taken from a knowledge graph: the edges at each item's entity."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,15 @@ from kgjax.errors import UserError
 INVERSE = " (inverse)"
 """Follows a relation's label, for the edges that point at the item."""
 
+Predicted = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 
 def graph_facts(
-    graph: Graph, items: pa.Array, links: Any = None, options: ReadOptions | None = None
+    graph: Graph,
+    items: pa.Array,
+    links: Any = None,
+    options: ReadOptions | None = None,
+    predicted: Predicted | None = None,
 ) -> ItemFacts:
     """Each edge of an item's entity as a fact: the relation, and the entity at the other end.
 
@@ -29,6 +36,7 @@ def graph_facts(
       items: the known items. The result has these, and then the others that `links` names.
       links: a table of item and entity. Without it, an item is the entity of the same label.
       options: for reading `links`.
+      predicted: from the items' entities to more triples about them, and the weight of each.
     """
     items = as_strings(items)
     linked, labels, reports = (items, items, ()) if links is None else _read(links, options)
@@ -43,7 +51,11 @@ def graph_facts(
             "The graph has no entity for %s, such as %s.", counted(len(lost), "item"), examples
         )
     entity = entity[entity >= 0]
-    facts = distinct_facts(_edges(graph, found, entity, end) for end in (0, 2))
+    sources = [(graph.facts, np.ones(len(graph.facts)))]
+    sources += [predicted(np.unique(entity))] if predicted else []
+    facts = distinct_facts(
+        _edges(graph, *source, found, entity, end) for source in sources for end in (0, 2)
+    )
     plan = {"use": "categories", "separator": LIST_SEPARATOR}
     columns = {name: dict(plan) for name in pc.unique(facts["attribute"]).to_pylist()}
     names = _names(graph, found, entity)
@@ -75,17 +87,25 @@ def _nothing_found(
     )
 
 
-def _edges(graph: Graph, items: pa.Array, entity: np.ndarray, end: int) -> pa.Table:
-    """The facts in which the item's entity is the head (`end` 0) or the tail (2)."""
-    triples = graph.facts[np.isin(graph.facts[:, end], entity)]
-    triples = triples[np.argsort(triples[:, end], kind="stable")]
-    starts = np.searchsorted(triples[:, end], entity)
-    counts = np.searchsorted(triples[:, end], entity, "right") - starts
-    edges = triples[np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)]
+def _edges(
+    graph: Graph,
+    triples: np.ndarray,
+    weights: np.ndarray,
+    items: pa.Array,
+    entity: np.ndarray,
+    end: int,
+) -> pa.Table:
+    """The `triples` in which the item's entity is the head (`end` 0) or the tail (2)."""
+    rows = np.flatnonzero(np.isin(triples[:, end], entity))
+    rows = rows[np.argsort(triples[rows, end], kind="stable")]
+    starts = np.searchsorted(triples[rows, end], entity)
+    counts = np.searchsorted(triples[rows, end], entity, "right") - starts
+    rows = rows[np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)]
+    edges = triples[rows]
     names = strings(label + INVERSE * bool(end) for label in graph.relations.labels.to_pylist())
     owners = items.take(from_numpy(np.repeat(np.arange(len(items)), counts)))
     others = graph.entities.take(edges[:, 2 - end])
-    return fact_table(owners, names.take(from_numpy(edges[:, 1])), others)
+    return fact_table(owners, names.take(from_numpy(edges[:, 1])), others, weights[rows])
 
 
 def _names(graph: Graph, items: pa.Array, entity: np.ndarray) -> dict[str, str]:

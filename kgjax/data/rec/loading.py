@@ -19,7 +19,7 @@ from kgjax.data.rec.facts import ItemFacts
 from kgjax.data.rec.interactions import read_interactions
 from kgjax.data.rec.item_table import read_item_table
 from kgjax.data.rec.items import Attributes, read_items, table_facts
-from kgjax.data.rec.links import graph_facts
+from kgjax.data.rec.links import Predicted, graph_facts
 from kgjax.errors import UserError
 
 _SIDE_INPUTS = ("items", "graph", "links")
@@ -33,6 +33,7 @@ def load_rec_data(
     *,
     graph: Any = None,
     links: Any = None,
+    predicted: Predicted | None = None,
     min_rating: float | None = None,
     attributes: Attributes = None,
     list_separator: str | None = None,
@@ -46,6 +47,7 @@ def load_rec_data(
       items: a table of item attributes, in place of any that a folder or a data set brings.
       graph: a knowledge graph to take attributes from, as `load_graph` takes it.
       links: a table of item and entity, where their labels differ.
+      predicted: from the ids of the items' entities to more triples of ids, and their weights.
       min_rating: a lower rating is a dislike.
       attributes: the columns of `items` to use, by name or position from 1.
       list_separator: what joins several values in a cell of `items`, if not `|`.
@@ -75,7 +77,9 @@ def load_rec_data(
             triples = load_graph(inputs["graph"], **said["graph"])
         with flags_prefixed("links"):
             options = ReadOptions(**said["links"])
-            facts = facts.merged(graph_facts(triples, known, inputs.get("links"), options))
+            facts = facts.merged(
+                graph_facts(triples, known, inputs.get("links"), options, predicted)
+            )
     return RecData(found, facts)
 
 

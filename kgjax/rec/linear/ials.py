@@ -28,7 +28,7 @@ def fit(log: Log, tuner: Tuner) -> Arrays:
             users = fold_in(by_user, items, shared_part(items, penalty), confidence)
             items = fold_in(by_item, users, shared_part(users, penalty), confidence)
         last.append(items)
-        return {"items": items, "settings": np.float32([penalty, confidence])}
+        return {"items": items, "settings": np.asarray([penalty, confidence], np.float32)}
 
     confidence = tuner.chosen.get("confidence", _FIRST_CONFIDENCE)
     start = 1.5 * (by_user.nnz / sum(by_user.shape) * 10) ** 0.5

@@ -19,7 +19,9 @@ def bind_popular(arrays: Arrays, log: Log) -> Scoring:
 
 def fit_content(log: Log, tuner: Tuner) -> Arrays:
     kind = "cold" if tuner.valid and "cold" in tuner.valid.candidates else "warm"
-    return tuner.pick("idf_power", 1, lambda power: {"idf_power": np.float32([power])}, kind)
+    return tuner.pick(
+        "idf_power", 1, lambda power: {"idf_power": np.asarray([power], np.float32)}, kind
+    )
 
 
 def bind_content(arrays: Arrays, log: Log) -> Scoring:

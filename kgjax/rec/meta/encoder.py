@@ -38,11 +38,14 @@ def item_rows(log: Log) -> ItemRows:
     width = int(np.clip(np.ceil(np.quantile(entries.lengths[log.warm], 0.95)), 1, _MOST_VALUES))
     order = np.lexsort((-shared[entries.items], -entries.strengths, entries.owners))
     kept, places = order[entries.positions < width], entries.positions[entries.positions < width]
-    values, weights = (np.zeros((len(entries), width), kind) for kind in (np.int32, np.float32))
+    values = np.zeros((len(entries), width), np.int32)
+    weights = np.zeros(values.shape, np.float32)
     values[entries.owners[kept], places] = entries.items[kept]
     weights[entries.owners[kept], places] = entries.strengths[kept]
     fields = np.append(log.catalogue.fields, 0)[values].clip(max=_MOST_FIELDS - 1)
-    return ItemRows(values, weights, fields.astype(np.int32), np.float32(log.popularity > 0))
+    return ItemRows(
+        values, weights, fields.astype(np.int32), np.asarray(log.popularity > 0, np.float32)
+    )
 
 
 def new_encoder(key: Array, catalogue: Catalogue, dim: int, by_field: bool) -> dict[str, Array]:

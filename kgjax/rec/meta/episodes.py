@@ -32,6 +32,9 @@ class Episodes(NamedTuple):
     step: Any
 
 
+BY_USER = "support", "real", "query", "asked", "seeds"
+
+
 class EpisodeSampler:
     """A `wide` method ranks all of a step's items: every warm one, if they are few enough."""
 
@@ -74,7 +77,9 @@ class EpisodeSampler:
         padding = 0, self._capacity - len(items)
         return Episodes(
             np.pad(items, padding, mode="edge").astype(np.int32),
-            np.float32(np.pad(self._log_inclusion[items], padding, constant_values=np.inf)),
+            np.asarray(
+                np.pad(self._log_inclusion[items], padding, constant_values=np.inf), np.float32
+            ),
             places[others],
             places[support],
             real,
@@ -107,5 +112,5 @@ class EpisodeSampler:
         lengths = histories.lengths
         shares = np.minimum((settings.support + self._queries) / lengths.clip(1), 1) * (lengths > 1)
         expected = np.bincount(histories.items, shares[histories.owners], len(self._log.catalogue))
-        expected *= settings.batch_size / len(self._users)
+        expected = expected * settings.batch_size / len(self._users)
         return np.log(-np.expm1(-expected - self._others / len(self._log.warm)))

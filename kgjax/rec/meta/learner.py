@@ -48,6 +48,7 @@ class MetaLearner:
 
         self.state = self._placed(first_state(jax.random.key(settings.seed % 2**31)))
         self.best: Arrays | None = None
+        self._prepared: dict[range, Any] = {}
 
     @property
     def current(self) -> Arrays:
@@ -55,7 +56,7 @@ class MetaLearner:
 
     def begin(self, log: Log, valid: HeldOut | None, first_step: int, steps: int) -> Plan:
         """Starts a stage on this log, or takes it up again."""
-        self._log, self._rows, self._prepared = log, item_rows(log), {}  # type: ignore[var-annotated]
+        self._log, self._rows, self._prepared = log, item_rows(log), {}
         self._sampler = EpisodeSampler(log, self._settings, self.method.wide)
         affordable = (_WIDE_SCORES if self.method.wide else _NARROW_SCORES) // len(log.catalogue)
         self._valid = valid and valid.take(np.arange(min(len(valid), max(int(affordable), 150))))

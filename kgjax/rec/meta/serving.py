@@ -24,7 +24,9 @@ _encode = jax.jit(encode, static_argnums=3)
 
 @functools.partial(jax.jit, static_argnums=0)
 def _scores(method: Method, params: Any, items: Array, others: Array, sets: Any) -> Array:
-    users = jax.vmap(lambda *own: method.adapt(params, task_of(items, *own, others)))(*sets)
+    users = jax.vmap(lambda own, real: method.adapt(params, task_of(items, own, real, others)))(
+        *sets
+    )
     scores = functools.partial(method.scores, params, items=items)
     with jax.default_matmul_precision("highest"):
         return jax.vmap(scores)(users) if method.wide else lax.map(scores, users)
@@ -72,5 +74,5 @@ def _support_sets(histories: Histories, size: int) -> tuple[list[np.ndarray], sp
     places = np.arange(len(sets)) - np.searchsorted(sets, sets)
     items, real = (np.zeros((counts.sum(), size), kind) for kind in (np.int32, bool))
     items[sets, places], real[sets, places] = histories.items, True
-    shares = (np.float32(1 / lengths[owners]), (owners, sets))
+    shares = (np.asarray(1 / lengths[owners], np.float32), (owners, sets))
     return [items, real], sparse.csr_array(shares, (len(histories), len(items)))

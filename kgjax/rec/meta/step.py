@@ -9,7 +9,7 @@ import optax
 from jax import Array, lax
 
 from kgjax.rec.meta.encoder import ItemRows, encode
-from kgjax.rec.meta.episodes import INNER_OTHERS, Episodes
+from kgjax.rec.meta.episodes import BY_USER, INNER_OTHERS, Episodes
 from kgjax.rec.meta.method import Method, absent, masked_mean, task_of
 from kgjax.rec.settings import RecSettings
 from kgjax.scores.scorer import take
@@ -17,7 +17,9 @@ from kgjax.sharding import collectives
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout
 from kgjax.sharding.runners import RUNNERS
 
-EPISODE_SPECS = Episodes(WHOLE, WHOLE, WHOLE, *[SPLIT_COLUMNS] * 5, WHOLE)
+EPISODE_SPECS = Episodes._make(
+    SPLIT_COLUMNS if name in BY_USER else WHOLE for name in Episodes._fields
+)
 _WARMUP_STEPS = 20
 
 
@@ -54,7 +56,7 @@ def episode_losses(method: Method, params: Any, items: Array, episodes: Episodes
         task = task_of(items, support, real, episodes.others[:INNER_OTHERS])
         return method.objective(params, task, loss, jax.random.key(seed))
 
-    return jax.vmap(episode)(*episodes[3:8])
+    return jax.vmap(episode)(*(getattr(episodes, name) for name in BY_USER))
 
 
 def _step(method: Method, state: MetaState, table: ItemRows, episodes: Episodes) -> tuple[Any, Any]:

@@ -1,0 +1,116 @@
+"""Fits the chance that a triple is a validation fact, from those and a sample of all others."""
+
+import numpy as np
+from scipy import optimize, special
+
+from kgjax.completion.probabilities import Assessor, Calibration, Sizes
+from kgjax.data import is_among
+from kgjax.data.notes import log
+from kgjax.training.sampling import inclusion_probabilities
+
+FEWEST_TRIPLES = 100
+_MOST_TRIPLES, _MOST_QUERIES, _MOST_SCORES = 4000, 2000, 5e7
+# A sampled query gives one answer from each of these runs of its ranking, and one from the rest.
+_RUNS = np.array([0, 1, 2, 3, 4, 8, 16, 32, 64])
+_PRIOR_OF_WEIGHTS, _PRIOR_OF_OFFSETS = 2.0, 6.0
+_COST_OF_CEILING, _SHARPNESS = 40.0, 100.0
+
+
+def calibrate(
+    assessor: Assessor, valid: np.ndarray, seed: int, completeness: float
+) -> Calibration | None:
+    """None if there are too few `valid` triples. No test fact is read."""
+    predictor, rng = assessor.predictor, np.random.default_rng([seed, 13])
+    valid = valid[(predictor.learnt(valid) >= 0).all(axis=1)]
+    valid = valid[assessor.openness(valid[:, 0], valid[:, 1]) > 0]
+    if len(valid) < FEWEST_TRIPLES:
+        log.info("The graph is too small to calibrate, so it gets scores without probabilities.")
+        return None
+    covered = _covered(predictor.trained, valid, predictor.relations)
+    count = int(np.clip(_MOST_SCORES / len(predictor.graph.entities), 300, _MOST_QUERIES))
+    others, weights = _other_triples(assessor, covered, count, rng)
+    kept = ~is_among(others, valid) & ~predictor.is_trained(others)
+    facts = rng.permutation(valid)[: count * _MOST_TRIPLES // _MOST_QUERIES]
+    triples = np.concatenate([facts, others[kept]])
+    weights = np.concatenate([np.full(len(facts), len(valid) / len(facts)), weights[kept]])
+    is_fact, features = np.arange(len(triples)) < len(facts), assessor(triples).features()
+    # The test split is taken to be as large as the validation one, so that it need not be read.
+    sizes = Sizes(int(covered[predictor.trained[:, 1]].sum()), len(valid), len(valid))
+    sample = features, triples[:, 1], is_fact, weights * len(facts) / len(valid)
+    fitted = _fit(*sample, len(covered), sizes.valid / sizes.lacking(completeness))
+    return fitted._replace(offsets=np.where(covered, fitted.offsets, np.nan))
+
+
+def sizes_of(calibration: Calibration, *splits: np.ndarray) -> Sizes:
+    return Sizes(*(int(np.isfinite(calibration.offsets[split[:, 1]]).sum()) for split in splits))
+
+
+def _covered(train: np.ndarray, valid: np.ndarray, relations: int) -> np.ndarray:
+    """The relations that have validation facts, or that are too rare to expect any."""
+    trained, held = (np.bincount(triples[:, 1], minlength=relations) for triples in (train, valid))
+    return (held > 0) | (trained * held.sum() / trained[held > 0].sum() < 3)
+
+
+def _other_triples(
+    assessor: Assessor, covered: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Answers to plausible tail queries, each with the number of triples that it stands for."""
+    predictor = assessor.predictor
+    entities = predictor.answerable(None)
+    heads = rng.permutation(entities)[: 25 * count]
+    queries, rates = assessor.openness.open_queries(heads)
+    usable = np.append(covered, 0 * covered)[queries[:, 1]].astype(bool) & (rates > 0)
+    chances = inclusion_probabilities(rates[usable] ** 0.5, min(count, int(usable.sum())))
+    drawn = rng.random(len(chances)) < chances
+    queries, stands_for = queries[usable][drawn], len(entities) / len(heads) / chances[drawn]
+    best = predictor.best(queries, predictor.untrained, int(_RUNS[-1]))
+    ends = _RUNS.clip(max=best.entities.shape[1])
+    places = rng.integers(
+        ends[:-1], np.maximum(ends[1:], ends[:-1] + 1), (len(queries), len(ends) - 1)
+    )
+    ranked = np.where(best.scores > -np.inf, best.entities, -1)
+    anywhere = rng.choice(entities, (len(queries), 1))
+    anywhere[(anywhere == ranked).any(axis=1)] = -1
+    tails = np.hstack([np.take_along_axis(ranked, places.clip(max=ends[-1] - 1), axis=1), anywhere])
+    weights = stands_for[:, None] * np.append(np.diff(ends), len(entities)) * (tails >= 0)
+    rows, columns = np.nonzero(weights)
+    return np.column_stack([queries[rows, :2], tails[rows, columns]]).astype(np.int32), weights[
+        rows, columns
+    ]
+
+
+def _fit(
+    features: np.ndarray,
+    relations: np.ndarray,
+    is_fact: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    rate: float,
+) -> Calibration:
+    """Weighted maximum likelihood, with a weak pull of weights and offsets towards 0.
+
+    A sure fact is held out at the sampling `rate`, so the ceiling goes above that only where the
+    sample plainly shows it.
+    """
+    centre = np.append(features[is_fact, :-1].mean(axis=0), 0)
+    centred, width = features - centre, features.shape[1]
+    # The constant and the ceiling are free.
+    prior = np.r_[np.full(width - 1, _PRIOR_OF_WEIGHTS), 0, np.full(count, _PRIOR_OF_OFFSETS), 0]
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, top = centred @ values[:width] + values[width:-1][relations], values[-1]
+        excess = _SHARPNESS * (top - special.logit(rate)) - 3
+        log_chances = special.log_expit(logits) + special.log_expit(top)
+        chances = np.exp(log_chances).clip(max=1 - 1e-9)
+        slopes = weights * np.where(is_fact, -1, chances / (1 - chances))
+        to_logits = slopes * special.expit(-logits)
+        to_top = slopes.sum() * special.expit(-top) + _COST_OF_CEILING * special.expit(excess)
+        slope = np.r_[to_logits @ centred, np.bincount(relations, to_logits, count), to_top]
+        value = -weights @ np.where(is_fact, log_chances, np.log1p(-chances))
+        value += _COST_OF_CEILING / _SHARPNESS * np.logaddexp(excess, 0)
+        return value + prior @ values**2 / 2, slope + prior * values
+
+    start = np.r_[0.5, 0.5, np.zeros(width - 3), -3, np.zeros(count), special.logit(rate)]
+    values = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+    slopes = np.append(values[: width - 1], values[width - 1] - centre @ values[:width])
+    return Calibration(slopes, values[width:-1], special.expit(values[-1]))

@@ -1,0 +1,280 @@
+"""Walks along the graph's edges, compiled by Numba. Each has a fixed budget, so hubs do no harm.
+
+A path of relations is coded in base 2 R + 1, with digits that are directed relations plus 1.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from kgjax.data import both_directions
+
+#: A rule is given up, for one query, at a step that would follow more edges than this.
+MOST_EDGES = 600
+#: For each candidate: the two best confidences, their sum, the number of rules, the sum and the
+#: best of its chances under each rule, its direct links to the head, and its facts in the slot.
+FEATURES = 8
+_MOST_BRANCHES, _MOST_PATHS = 400, 256
+
+_compiled: Any = numba.njit(cache=True, nogil=True)
+
+
+class Edges(NamedTuple):
+    """Every fact in both directions, sorted. Entity e's are those from `starts[e]`."""
+
+    starts: np.ndarray
+    relations: np.ndarray
+    tails: np.ndarray
+    kinds: int  # R
+
+    @classmethod
+    def of(cls, triples: np.ndarray, entities: int, relations: int) -> "Edges":
+        heads, kinds, tails = both_directions(triples, relations).T
+        order = np.lexsort((tails, heads.astype(np.int64) << 32 | kinds))
+        starts = np.concatenate([[0], np.cumsum(np.bincount(heads, minlength=entities))])
+        return cls(starts, kinds[order].astype(np.int32), tails[order].astype(np.int32), relations)
+
+
+@_compiled
+def span(edges: Edges, entity: int, relation: int) -> tuple[int, int]:
+    """Where an entity's edges of one directed relation begin and end."""
+    last = edges.starts[entity + 1]
+    start = _first_from(edges.relations, edges.starts[entity], last, np.int64(relation))
+    if start == last or edges.relations[start] != relation:
+        return start, start
+    return start, _first_from(edges.relations, start, last, np.int64(relation) + 1)
+
+
+@_compiled
+def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
+    """`np.searchsorted` on a slice takes seconds longer to compile, and makes a view each time."""
+    while first < last:
+        middle = (first + last) >> 1
+        first, last = (middle + 1, last) if values[middle] < least else (first, middle)
+    return first
+
+
+@_compiled
+def _branches(edges: Edges, source: int, other: int, depth: int, backward: bool) -> np.ndarray:
+    """Rows of end, code, length and last stop, of paths from `source` that never meet `other`."""
+    base, found = 2 * edges.kinds + 1, np.zeros((depth * _MOST_BRANCHES + 1, 4), np.int64)
+    found[0, 0], found[0, 3], first, count = source, -1, 0, 1
+    for length in range(depth):
+        last = count
+        allowed = max(1, _MOST_BRANCHES // max(last - first, 1))
+        for row in range(first, last):
+            at, code = found[row, 0], found[row, 1]
+            start, stop = edges.starts[at], edges.starts[at + 1]
+            stride = max(1, -((start - stop) // allowed))
+            for edge in range(start + (row + other) % stride, stop, stride):
+                end, step = edges.tails[edge], edges.relations[edge]
+                if end == found[row, 3] or end in (source, other):
+                    continue
+                turned = (step + edges.kinds) % (base - 1) + 1
+                found[count, 1] = (
+                    turned * base**length + code if backward else code * base + step + 1
+                )
+                found[count, 0], found[count, 2], found[count, 3] = end, length + 1, at
+                count += 1
+        first = last
+    return found[:count]
+
+
+@_compiled
+def discover(edges: Edges, queries: np.ndarray, longest: int) -> np.ndarray:
+    """The codes of paths between the ends of each fact, once a fact. Its own edge is hidden."""
+    base, count = 2 * edges.kinds + 1, 0
+    codes, newest = np.empty(len(queries) * _MOST_PATHS, np.int64), np.full(len(edges.starts), -1)
+    for number in range(len(queries)):
+        head, relation, tail = queries[number, 0], queries[number, 1], queries[number, 2]
+        found = {np.int64(0)}
+        for edge in range(edges.starts[head], edges.starts[head + 1]):
+            if edges.tails[edge] == tail and edges.relations[edge] != relation:
+                found.add(edges.relations[edge] + 1)
+        out = _branches(edges, head, tail, (longest + 1) // 2, False)
+        back = _branches(edges, tail, head, longest // 2, True)
+        earlier = np.empty(len(back), np.int64)
+        for row in range(len(back) - 1, 0, -1):
+            earlier[row], newest[back[row, 0]] = newest[back[row, 0]], row
+        for row in range(1, len(out)):
+            other = newest[out[row, 0]]
+            while other >= 0 and len(found) < _MOST_PATHS:
+                if out[row, 3] != back[other, 3]:
+                    found.add(out[row, 1] * base ** back[other, 2] + back[other, 1])
+                other = earlier[other]
+        for row in range(len(back)):
+            newest[back[row, 0]] = -1
+        for code in found:
+            if code and count < len(codes):
+                codes[count] = code
+                count += 1
+    return codes[:count]
+
+
+@_compiled
+def follow(
+    edges: Edges, paths: np.ndarray, query: np.ndarray, hide: bool, work: tuple[np.ndarray, ...]
+) -> None:
+    """Follows each of a relation's sorted `paths` from the query's head, sharing their first steps.
+
+    Fills `work`: for path p, `sizes[p]` ends with the chance of a random walk to reach each. With
+    `hide`, the query's own fact is not followed.
+    """
+    ends, chances, sizes, places = work
+    head, relation, tail = query[0], query[1], query[2]
+    rules, longest = paths.shape
+    ends[rules, 0], chances[rules, 0], sizes[rules] = head, 1, 1
+    for rule in range(rules):
+        depth = 0
+        while rule and depth < longest and paths[rule, depth] == paths[rule - 1, depth]:
+            depth += 1
+        while depth < longest and paths[rule, depth] >= 0:
+            step, source, size, followed = paths[rule, depth], rules + depth, 0, 0
+            for place in range(sizes[source]):
+                at = ends[source, place]
+                start, stop = span(edges, at, step)
+                followed += stop - start
+                if followed > MOST_EDGES:
+                    break
+                for edge in range(start, stop):
+                    end = edges.tails[edge]
+                    if end == head or (hide and at == head and step == relation and end == tail):
+                        continue
+                    if places[end] < 0:
+                        places[end], ends[source + 1, size], chances[source + 1, size] = (
+                            size,
+                            end,
+                            0,
+                        )
+                        size += 1
+                    chances[source + 1, places[end]] += chances[source, place] / (stop - start)
+            for place in range(size):
+                places[ends[source + 1, place]] = -1
+            sizes[source + 1] = size * (followed <= MOST_EDGES)
+            depth += 1
+        sizes[rule] = sizes[rules + depth]
+        for place in range(sizes[rule]):
+            ends[rule, place], chances[rule, place] = (
+                ends[rules + depth, place],
+                chances[rules + depth, place],
+            )
+
+
+def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """What `follow` fills. Rows past the rules' hold the walk's front at each depth."""
+    rows = sum(paths.shape) + 1
+    shape = rows, MOST_EDGES
+    places = np.full(len(edges.starts), -1, np.int32)
+    return np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(rows, np.int64), places
+
+
+@_compiled
+def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: bool) -> None:
+    start, stop = span(edges, query[0], query[1])
+    for edge in range(start, stop):
+        marks[edges.tails[edge]] = value
+
+
+@_compiled
+def tally(
+    edges: Edges, paths: np.ndarray, queries: np.ndarray, work: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """For each path: hidden answers reached, ends reached, queries with any, and hits per end.
+
+    Other known answers do not count, as they do not in a filtered ranking.
+    """
+    ends, _, sizes, _ = work
+    totals, known = np.zeros((len(paths), 4)), np.zeros(len(edges.starts), np.bool_)
+    for number in range(len(queries)):
+        query = queries[number]
+        follow(edges, paths, query, True, work)
+        _mark_answers(edges, query, known, True)
+        known[query[2]] = False
+        for rule in range(len(paths)):
+            hit, reached = 0, 0
+            for place in range(sizes[rule]):
+                hit += ends[rule, place] == query[2]
+                reached += not known[ends[rule, place]]
+            totals[rule, 0] += hit
+            totals[rule, 1] += reached
+            totals[rule, 2] += reached > 0
+            totals[rule, 3] += hit / max(reached, 1)
+        _mark_answers(edges, query, known, False)
+    return totals
+
+
+@_compiled
+def gather(
+    edges: Edges,
+    paths: np.ndarray,
+    weights: np.ndarray,
+    queries: np.ndarray,
+    lists: np.ndarray,
+    given: int,
+    work: tuple[np.ndarray, ...],
+) -> np.ndarray:
+    """Features [queries, places, FEATURES] of `lists`, whose first `given` places are filled.
+
+    The rest are filled here with the rules' own best new answers, or stay -1. `weights` are each
+    rule's confidence, and its chance to reach the answer at all.
+    """
+    ends, chances, sizes, places = work
+    found = np.zeros((*lists.shape, FEATURES), np.float32)
+    known = np.zeros(len(edges.starts), np.bool_)
+    room = min(len(paths) * MOST_EDGES + given, len(edges.starts))
+    touched, sums = np.empty(room, np.int32), np.empty((room, FEATURES), np.float32)
+    for number in range(len(queries)):
+        query, count = queries[number], 0
+        follow(edges, paths, query, False, work)
+        _mark_answers(edges, query, known, True)
+        while count < given and lists[number, count] >= 0:
+            places[lists[number, count]], touched[count] = count, lists[number, count]
+            sums[count] = 0
+            count += 1
+        listed = count
+        for rule in range(len(paths)):
+            total, confidence = 1e-30, weights[rule, 0]
+            for place in range(sizes[rule]):
+                total += chances[rule, place] * (not known[ends[rule, place]])
+            for place in range(sizes[rule]):
+                end = ends[rule, place]
+                if known[end]:
+                    continue
+                if places[end] < 0:
+                    places[end], touched[count] = count, end
+                    sums[count] = 0
+                    count += 1
+                at, chance = places[end], weights[rule, 1] * chances[rule, place] / total
+                sums[at, 1] = max(sums[at, 1], min(sums[at, 0], confidence))
+                sums[at, 0], sums[at, 5] = max(sums[at, 0], confidence), max(sums[at, 5], chance)
+                sums[at, 2] += confidence
+                sums[at, 3] += 1
+                sums[at, 4] += chance
+        for edge in range(edges.starts[query[0]], edges.starts[query[0] + 1]):
+            if places[edges.tails[edge]] >= 0:
+                sums[places[edges.tails[edge]], 6] += 1
+        chosen = np.arange(min(count, listed + lists.shape[1] - given))
+        _weakest_first(chosen[listed:], sums)
+        for at in range(len(chosen), count):
+            if sums[at, 4] > sums[chosen[listed], 4]:
+                chosen[listed] = at
+                _weakest_first(chosen[listed:], sums)
+        turned = (query[1] + edges.kinds) % (2 * edges.kinds)
+        for place in range(len(chosen)):
+            at = chosen[place]
+            start, stop = span(edges, touched[at], turned)
+            sums[at, 7], lists[number, place] = stop - start, touched[at]
+            for feature in range(FEATURES):
+                found[number, place, feature] = sums[at, feature]
+        for at in range(count):
+            places[touched[at]] = -1
+        _mark_answers(edges, query, known, False)
+    return found
+
+
+@_compiled
+def _weakest_first(chosen: np.ndarray, sums: np.ndarray) -> None:
+    for place in range(1, len(chosen)):
+        if sums[chosen[place], 4] < sums[chosen[0], 4]:
+            chosen[0], chosen[place] = chosen[place], chosen[0]

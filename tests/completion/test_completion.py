@@ -1,0 +1,237 @@
+"""Evidence, probabilities, `complete`, `explain` and `update`, on a graph whose truth is known."""
+
+import json
+
+import chex
+import numpy as np
+import pytest
+from helpers import FAST, family_graph, weights
+
+import kgjax
+from kgjax.cli.launcher import launch
+from kgjax.completion.probabilities import Sizes, true_chance
+
+SETTINGS = FAST | {"evidence": True, "calibrate": True, "completeness": 0.85, "epochs": 8}
+
+
+def whole_truth(people=600):
+    """Most of it follows by short paths, which an embedding of width 16 cannot hold."""
+    rng, facts = np.random.default_rng(0), set()
+    for person in range(people):
+        firm, friend = rng.integers(60), rng.integers(people)
+        facts |= {
+            (f"p{person}", "works at", f"firm{firm}"),
+            (f"firm{firm}", "based in", f"town{firm % 25}"),
+        }
+        facts |= {
+            (f"p{person}", "lives in", f"town{(firm if rng.random() < 0.7 else friend) % 25}")
+        }
+        if friend != person:
+            facts |= {(f"p{person}", "knows", f"p{friend}"), (f"p{friend}", "knows", f"p{person}")}
+    return sorted(facts)
+
+
+TRUTH = whole_truth()
+KNOWN = [
+    fact
+    for fact, lot in zip(TRUTH, np.random.default_rng(1).random(len(TRUTH)), strict=True)
+    if lot < 0.85
+]
+ROLES = "head", "relation", "tail"
+
+
+def triples_of(table):
+    return list(zip(*(table[role] for role in ROLES), strict=True))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("completion") / "run"
+    kgjax.train(KNOWN, out=folder, **SETTINGS)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return kgjax.load(folder, devices=1)
+
+
+def test_evidence_gains_and_the_embeddings_own_figures_stand_beside_it(model):
+    found = model.evaluate()
+    assert found == model.metrics["test"]
+    assert found["mrr"] > found["embedding"]["mrr"] + 0.1
+    assert model.evaluate(evidence=False)["mrr"] == found["embedding"]["mrr"]
+
+
+@pytest.mark.parametrize("filter", ["all", "none"])
+def test_ranks_predictions_and_scores_agree_with_each_other(model, filter):
+    entities = model.graph.entities.labels.to_pylist()
+    for head, relation in (("p1", "knows"), ("p2", "lives in")):
+        every = [(head, relation, tail) for tail in entities]
+        scores = dict(
+            zip(entities, model.score(every, probability=False)["tail_score"], strict=True)
+        )
+        new = [tail for tail in entities if (head, relation, tail) not in KNOWN]
+        order = sorted((tail for tail in new if tail != head), key=lambda tail: -scores[tail])
+        for top in (3, 150):
+            found = model.predict(head, relation, top=top, probability=False)
+            np.testing.assert_allclose(found["score"], [scores[t] for t in order[:top]], atol=1e-4)
+        with_known = model.predict(head, relation, top=5, keep_known=True, probability=False)
+        best = sorted((score for tail, score in scores.items() if tail != head), reverse=True)
+        np.testing.assert_allclose(with_known["score"], best[:5], atol=1e-4)
+        rivals = np.array([scores[tail] for tail in (new if filter == "all" else entities)])
+        for tail in (order[0], order[40], order[300]):
+            [rank] = model.ranks([(head, relation, tail)], side="tail", filter=filter)["rank"]
+            assert rank == pytest.approx(np.sum(rivals > scores[tail]) + 1, abs=0.5)
+
+
+def test_three_shards_give_the_same_answers(model, folder):
+    ours, theirs = (m.predict("p1", "knows", top=5) for m in (model, kgjax.load(folder, devices=3)))
+    assert ours["tail"] == theirs["tail"]
+    np.testing.assert_allclose(ours["probability"], theirs["probability"], rtol=1e-2, atol=1e-5)
+
+
+def test_changing_the_test_file_changes_no_learnt_parameter_or_rule():
+    order = np.random.default_rng(2).permutation(len(KNOWN))
+    valid, first, second, train = (
+        [KNOWN[i] for i in part] for part in np.split(order, [250, 300, 400])
+    )
+    labels = {label for fact in train for label in fact}
+    ours, theirs = (
+        kgjax.train(
+            kgjax.load_graph(train, valid=valid, test=[f for f in test if set(f) <= labels]),
+            **SETTINGS,
+        )
+        for test in (first, second)
+    )
+    assert ours.addons.rules and ours.addons.calibration
+    chex.assert_trees_all_equal(
+        (weights(ours), vars(ours.addons)), (weights(theirs), vars(theirs.addons))
+    )
+
+
+def test_probabilities_worked_out_on_paper():
+    # 1,000 known of 1,250 true: training lacks 450, of which valid has 2 / 9 and test as many.
+    sizes = Sizes(800, 100, 100)
+    np.testing.assert_allclose(true_chance(np.array([1 / 9]), 0.2, sizes, 0.8), 5 / 14)
+    assert true_chance(np.array([1 / 9]), 0.2, sizes, 0.95) < 5 / 14
+
+
+def test_complete_proposes_new_facts_as_often_true_as_it_says(model):
+    found = model.complete(top=300)
+    proposed, chances = triples_of(found), np.array(found["probability"])
+    assert len(set(proposed) - set(KNOWN)) == 300
+    assert (np.diff(chances) <= 0).all()
+    true = np.isin(list(map(str, proposed)), list(map(str, TRUTH)))
+    for half in (slice(150), slice(150, None)):  # 200 validation triples leave this much noise
+        assert chances[half].mean() == pytest.approx(true[half].mean(), abs=0.2)
+    assert chances[:150].mean() > 2 * chances[150:].mean()
+    assert true[:50].mean() > 0.8
+    kinds = {"knows": "pp", "works at": "pf", "lives in": "pt", "based in": "ft"}
+    assert all(head[0] + tail[0] == kinds[relation] for head, relation, tail in proposed)
+    np.testing.assert_allclose(model.score(found.to_arrow())["probability"], chances, atol=1e-3)
+    assert model.score(KNOWN[:3])["probability"] == [1, 1, 1]
+
+
+def test_complete_can_be_narrowed(model):
+    found = model.complete(relation="lives in", min_probability=0.3, top=999)
+    assert set(found["relation"]) == {"lives in"}
+    assert 0.3 <= min(found["probability"]) < 0.6
+    assert all("town3" in fact for fact in triples_of(model.complete(20, candidates=["town3"])))
+    assert (
+        model.complete(9, completeness=0.99)["probability"][-1]
+        < model.complete(9)["probability"][-1]
+    )
+
+
+def test_a_graph_too_small_to_calibrate_says_so(caplog):
+    caplog.set_level("INFO", "kgjax")
+    small = kgjax.train(family_graph(40), **SETTINGS)
+    assert "too small to calibrate" in caplog.text
+    assert small.complete(3).columns == [*ROLES, "score"]
+    assert "probability" not in small.predict("p0", "kin").columns
+    with pytest.raises(kgjax.UserError, match="not calibrated"):
+        small.complete(min_probability=0.5)
+    paths = small.explain("p0", "kin", "p8")["path"]  # its rules are mined on demand
+    assert [["p8", "kin", "p0"]] in paths
+
+
+def test_explain_gives_paths_of_known_facts_between_the_two_ends(model):
+    head, relation, tail = triples_of(model.complete(1, relation="lives in"))[0]
+    found = model.explain(head, relation, tail)
+    assert [[fact[1] for fact in path] for path in found["path"]].count(
+        ["works at", "based in"]
+    ) == 1
+    assert found["confidence"] == sorted(found["confidence"], reverse=True)
+    for path in found["path"]:
+        at = head
+        for fact in map(tuple, path):
+            assert fact in KNOWN and at in fact[::2]
+            at = fact[2] if at == fact[0] else fact[0]
+        assert at == tail
+    assert all([list(KNOWN[-1])] != path for path in model.explain(*KNOWN[-1])["path"])
+
+
+NEWCOMER = [("a newcomer", "works at", "firm7"), ("a newcomer", "admires", "p5")]
+
+
+def test_update_adds_labels_and_leaves_old_vectors_and_the_old_run_alone(model, folder, tmp_path):
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    kgjax.update(model, NEWCOMER, out=tmp_path / "new")
+    updated = kgjax.load(tmp_path / "new", devices=1)
+    for kind in ("entity", "relation", "inverse_relation"):
+        (labels, vectors), (new_labels, new_vectors) = (
+            m.embeddings(kind) for m in (model, updated)
+        )
+        assert new_labels[:-1] == labels
+        np.testing.assert_array_equal(new_vectors[:-1], vectors)
+    assert updated.predict("a newcomer", "lives in")[0]["tail"] == "town7"
+    assert updated.predict("p0", "admires")[0]["probability"] is None
+    asked = {"relation": "knows", "tail": "p9", "top": 3}
+    assert updated.predict(**asked)["head"] == model.predict(**asked)["head"]
+    assert before == {path: path.read_bytes() for path in before}
+    with pytest.raises(kgjax.UserError, match="already"):
+        kgjax.update(updated, NEWCOMER)
+
+
+def test_an_unfrozen_update_moves_old_vectors_a_little(model):
+    old, new = (
+        m.embeddings()[1][:600] for m in (model, kgjax.update(model, NEWCOMER, unfreeze=True))
+    )
+    assert 0 < np.linalg.norm(new - old) < 0.5 * np.linalg.norm(old)
+
+
+def test_the_commands_and_completes_output_as_input(folder, tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    monkeypatch.setattr("kgjax.cli.launcher._show_notes", lambda level: None)
+
+    def run(*line):
+        assert launch([*line, f"--run={folder}", "--devices=1", "--json"]) == 0
+        return list(map(json.loads, capfd.readouterr().out.splitlines()))
+
+    run("complete", "--top=5", "--out=new.tsv")
+    best = run("score", "--data=new.tsv")[0]
+    assert best["probability"] > 0.5
+    [row] = run("explain", "--top=1", *(f"--{role}={best[role]}" for role in ROLES))
+    assert list(row) == ["path", "confidence", "support"]
+    run("update", "--data=new.tsv", "--out=more")
+    assert len(kgjax.load("more").graph.facts) == len(KNOWN) + 5
+
+
+def test_a_graph_runs_predicted_facts_become_attributes_by_probability(model):
+    rng = np.random.default_rng(0)
+    clicks = [(f"u{user}", f"p{item}") for user in range(30) for item in rng.integers(40, size=8)]
+    catalogue = kgjax.rec.train(clicks, graph_run=model, model="content").log.catalogue
+    attributes, values = catalogue.attributes.tocoo(), catalogue.values.to_pylist()
+    items = catalogue.items.labels.to_pylist()
+    found = {
+        (items[row], *values[column].values()): weight
+        for row, column, weight in zip(attributes.row, attributes.col, attributes.data, strict=True)
+        if not values[column]["attribute"].endswith("(inverse)")
+    }
+    predicted = [fact for fact in found if fact not in KNOWN]
+    assert len(predicted) > 5
+    np.testing.assert_allclose(
+        list(map(found.get, found)), model.score(list(found))["probability"], atol=1e-3
+    )
