@@ -34,7 +34,7 @@ def settings_for(log: Log, chosen: dict[str, Any]) -> RecSettings:
     model, preset = chosen.get("model", "auto"), chosen.get("preset", "default")
     _check(log, model, preset, chosen)
     network = "printed" if (model, preset) == ("hyperrs", "paper") else model
-    values = dict(_BY_NETWORK.get(network, _BY_NETWORK["hyperrs"]))
+    values: dict[str, Any] = dict(_BY_NETWORK.get(network, _BY_NETWORK["hyperrs"]))
     width, length = _EFFORTS[preset]
     lengths = log.histories.lengths[log.histories.lengths > 1]
     # Half of a typical history, so that as much is left to predict.

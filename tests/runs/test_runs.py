@@ -3,10 +3,12 @@ import json
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import chex
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from helpers import (
     FAST,
@@ -167,3 +169,23 @@ def test_a_run_of_format_1_opens_whole():
     ) == sorted(family_graph(24))
     assert model.evaluate()["mrr"] == pytest.approx(model.metrics["test"]["mrr"])
     assert model.predict("Ada", "lives in", keep_known=True)[0]["tail"] == "Paris"
+
+
+def test_killed_at_random_moments_it_resumes_to_the_same_weights(tmp_path, facts_file, unbroken):
+    """Nearly all of this run's time is in saves, so that is where the kills land."""
+    out, rng = tmp_path / "run", np.random.default_rng(0)
+
+    def entries():
+        return set(os.listdir(out)) if out.exists() else set()
+
+    for delay in (0, *rng.uniform(0, 0.25, 3)):
+        before = entries() | {".lock"}
+        process = start("train", "--resume", *flags(data=facts_file, out=out, **SETTINGS))
+        wait_for(lambda before=before: entries() - before, process)
+        time.sleep(delay)
+        process.kill()
+        process.communicate()
+        assert process.returncode == -signal.SIGKILL
+    resumed = kgjax.train(facts_file, out=out, resume=True, **SETTINGS)
+    chex.assert_trees_all_equal(weights(resumed), weights(unbroken))
+    assert len(list(out.glob("arrays-*"))) == 1

@@ -112,5 +112,5 @@ class EpisodeSampler:
         lengths = histories.lengths
         shares = np.minimum((settings.support + self._queries) / lengths.clip(1), 1) * (lengths > 1)
         expected = np.bincount(histories.items, shares[histories.owners], len(self._log.catalogue))
-        expected = expected * settings.batch_size / len(self._users)
-        return np.log(-np.expm1(-expected - self._others / len(self._log.warm)))
+        drawn = settings.batch_size / len(self._users)
+        return np.log(-np.expm1(-expected * drawn - self._others / len(self._log.warm)))
