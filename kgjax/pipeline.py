@@ -31,7 +31,7 @@ from kgjax.settings import Resources, Settings, check_choices
 from kgjax.sharding.collectives import highest_of_hosts
 from kgjax.sharding.layout import WHOLE, Layout
 from kgjax.trained import TrainedModel, load, ranker_for
-from kgjax.training.batches import Batcher, Frozen
+from kgjax.training.batches import Batcher
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
 from kgjax.training.objective import Objective
@@ -113,10 +113,7 @@ def first_params(graph: Graph, scorer: Scorer, layout: Layout, settings: Setting
 
 
 class Training:
-    """Takes a run from the stage that its record names to the end.
-
-    It can start from `initial` parameters, which it consumes, and leave `frozen` rows as they are.
-    """
+    """Takes a run from the stage that its record names to the end."""
 
     def __init__(
         self,
@@ -125,12 +122,10 @@ class Training:
         resources: Resources,
         folder: RunFolder | None = None,
         extra_losses: Sequence[ExtraLoss] = (),
-        initial: Params | None = None,
-        frozen: Frozen | None = None,
     ):
         self._graph, self._record, self.folder = graph, record, folder
         self._resources, self._extra_losses, settings = resources, extra_losses, record.settings
-        self._frozen, seconds = frozen, resources.max_seconds
+        seconds = resources.max_seconds
         self.stopper = Stopper(seconds and seconds / (1 + REFIT_SHARE * bool(record.absorbed)))
         self._ranker = ranker_for(graph, settings, resources.devices)
         scorer, layout = self._ranker.scorer, self._ranker.layout
@@ -141,7 +136,7 @@ class Training:
         objective = Objective(scorer, settings, find_loss(settings), self.batcher.extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
         state = saved.get("state") or initial_state(
-            saved.get("model") or initial or first_params(graph, *self._parts), *self._parts
+            saved.get("model") or first_params(graph, *self._parts), *self._parts
         )
         self.learner = Learner(objective, self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
@@ -241,9 +236,7 @@ class Training:
     def _batcher_for(self, triples: np.ndarray, facts: np.ndarray | None = None) -> Batcher:
         """Candidates follow the degrees in `facts`, which are the triples unless they are given."""
         counts = degrees(triples if facts is None else facts)
-        return Batcher.of(
-            triples, counts, self._chunk, self._parts, self._extra_losses, self._frozen
-        )
+        return Batcher.of(triples, counts, self._chunk, self._parts, self._extra_losses)
 
     def _weights(self) -> dict[str, Any]:
         """What users of the run get: the model, and the one that was measured if it differs."""

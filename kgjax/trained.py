@@ -13,6 +13,7 @@ from kgjax.data import (
     Graph,
     ReadOptions,
     Table,
+    distinct,
     named,
     read_triples,
     relation_ids,
@@ -88,7 +89,8 @@ class TrainedModel:
     def trained(self) -> np.ndarray:
         """The triples that it has learnt, as ids."""
         splits = ["train", *(self.record.absorbed if self.record.has_absorbed else [])]
-        return np.concatenate([getattr(self.graph, split) for split in splits])
+        triples = np.concatenate([getattr(self.graph, split) for split in splits])
+        return distinct(triples) if len(splits) > 1 else triples
 
     @property
     def measured_predictor(self) -> Predictor:
@@ -160,12 +162,12 @@ class TrainedModel:
         **reading: Any,
     ) -> Iterator[pa.Table]:
         """As `predict`, a bounded number of rows at a time."""
-        options, labels = ReadOptions(**reading), [head, relation, tail]
+        options, labels = ReadOptions.of(reading), [head, relation, tail]
         allowed, predictor = (
             candidate_ids(self.graph.entities, candidates),
             self._predictor(evidence),
         )
-        calibrator = self._calibrator(completeness) if probability and evidence else None
+        calibrator = self._calibrator(completeness, evidence) if probability else None
         request = prediction.Request(COUNT.check("top", top), keep_known, allowed, calibrator)
         if queries is None:
             return iter([prediction.answer_one(predictor, labels, request)])
@@ -190,8 +192,8 @@ class TrainedModel:
         **reading: Any,
     ) -> Iterator[pa.Table]:
         """As `score`, a bounded number of rows at a time."""
-        calibrator = self._calibrator(completeness) if probability and evidence else None
-        triples = read_triples(data, ReadOptions(**reading))
+        calibrator = self._calibrator(completeness, evidence) if probability else None
+        triples = read_triples(data, ReadOptions.of(reading))
         return prediction.score_table(self._predictor(evidence), triples, calibrator)
 
     def complete(
@@ -214,12 +216,10 @@ class TrainedModel:
         """
         from kgjax.completion import proposals
 
-        calibrator, least = (
-            self._calibrator(completeness),
-            SHARE.check("min_probability", min_probability),
-        )
+        calibrator = self._calibrator(completeness)
+        least = SHARE.check("min_probability", min_probability)
         if not calibrator:
-            cause = "This run is not calibrated, since its graph is too small or by --nocalibrate"
+            cause = "This run is not calibrated, which takes --calibrate and 100 validation triples"
             if least:
                 raise UserError(f"{cause}. Leave out --min_probability.")
             log.warning("%s, so it gives scores without probabilities.", cause)
@@ -313,7 +313,9 @@ class TrainedModel:
 
         return Assessor(self._with_evidence)
 
-    def _calibrator(self, completeness: float | None) -> Any:
+    def _calibrator(self, completeness: float | None, evidence: bool = True) -> Any:
+        if self.addons.rules and not evidence:  # it was fitted to the scores with evidence
+            return None
         assumed = self.settings.completeness if completeness is None else completeness
         COMPLETENESS.check("completeness", assumed)
         return self.record.calibration and self.addons.calibrator(
@@ -334,7 +336,7 @@ class TrainedModel:
         evidence: bool = True,
         **reading: Any,
     ) -> tuple[Metrics, pa.Table]:
-        options = ReadOptions(**reading)
+        options = ReadOptions.of(reading)
         if data is None:
             split = self._own_split(split)
             plain, triples = (

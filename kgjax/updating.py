@@ -25,7 +25,7 @@ from kgjax.sharding.collectives import on_host
 from kgjax.sharding.layout import WHOLE
 from kgjax.trained import TrainedModel, ranker_for
 from kgjax.training.batches import Batcher, Frozen
-from kgjax.training.learner import Learner
+from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
 from kgjax.training.objective import Objective
 from kgjax.training.sampling import chunk_for
@@ -134,7 +134,8 @@ def _learn(model: TrainedModel, graph: Graph, unfreeze: bool, epochs: float | No
         return learner.current
 
     if is_new.any():
-        params = stage(added[is_new], frozen, network_learning_rate=0.0)
+        learnt = stage(added[is_new], frozen, network_learning_rate=0.0)
+        params = learnt._replace(statistics=copy(model.params.statistics))
     if unfreeze:
         params = stage(added, Frozen(), damping=_DAMPING)
     record = dataclasses.replace(

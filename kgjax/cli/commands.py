@@ -20,16 +20,9 @@ def _graph(given: Flags) -> Any:
     return kgjax.load_graph(given.data, **values(given, "valid", "test", *READING))
 
 
-def _names(given: Flags) -> dict[str, str] | None:
-    from kgjax.data import read_names
-
-    files = [flags.read_with_own_flags(given, "names", read_names, f) for f in given.names or ()]
-    return {label: name for file in files for label, name in file.items()} if files else None
-
-
 def _model(given: Flags) -> Any:
     require(given, "run")
-    return kgjax.load(given.run, names=_names(given), devices=given.devices)
+    return kgjax.load(given.run, names=flags.given_names(given), devices=given.devices)
 
 
 @command(flag("out", str, "Keeps the run in this new folder."))
@@ -64,7 +57,7 @@ def train(given: Flags) -> None:
     require(given, "data", "out")
     options = values(given, "out", "resume", "target_relation", *FIELDS)
     output.training(
-        kgjax.train(_graph(given), names=_names(given), **options), given.out, given.json
+        kgjax.train(_graph(given), names=flags.given_names(given), **options), given.out, given.json
     )
 
 
@@ -74,7 +67,7 @@ def tune(given: Flags) -> None:
     require(given, "data", "out")
     options = values(given, "out", "trials", "target_relation", *FIELDS)
     output.training(
-        kgjax.tune(_graph(given), names=_names(given), **options), given.out, given.json
+        kgjax.tune(_graph(given), names=flags.given_names(given), **options), given.out, given.json
     )
 
 
@@ -176,7 +169,9 @@ def update(given: Flags) -> None:
     require(given, "data", "out")
     options = values(given, "out", "unfreeze", "epochs") | {"data": _graph(given)}
     output.training(
-        kgjax.update(_model(given), names=_names(given), **options), given.out, given.json
+        kgjax.update(_model(given), names=flags.given_names(given), **options),
+        given.out,
+        given.json,
     )
 
 

@@ -85,6 +85,13 @@ def names(into: Flags) -> None:
     reading(into, "names_")
 
 
+def given_names(given: Flags) -> dict[str, str] | None:
+    from kgjax.data import read_names
+
+    files = [read_with_own_flags(given, "names", read_names, file) for file in given.names or ()]
+    return {label: name for file in files for label, name in file.items()} if files else None
+
+
 def settings(into: Flags, fields: Mapping[str, Any] = FIELDS) -> None:
     """Each defaults to None, which leaves it to the preset."""
     for name, field in fields.items():

@@ -9,12 +9,15 @@ from kgjax.cli.registry import command
 from kgjax.errors import UserError
 from kgjax.rec.settings import REC_FIELDS
 
-_RUN = flag("run", str, "The folder that `kgjax rec train --out` wrote.")
+
+def _run(into: Flags) -> None:
+    flags.define(into, "run", str, "The folder that `kgjax rec train --out` wrote.")
+    flags.names(into)
 
 
 def _model(given: Flags) -> Any:
     require(given, "run")
-    return kgjax.rec.load(given.run)
+    return kgjax.rec.load(given.run, names=flags.given_names(given))
 
 
 @command(
@@ -23,6 +26,7 @@ def _model(given: Flags) -> Any:
     flags.COMPLETENESS,
     flags.reading,
     flag("out", str, "A new folder for the run."),
+    flags.names,
     lambda into: flags.settings(into, REC_FIELDS),
     flags.RESUME,
 )
@@ -32,10 +36,12 @@ def rec_train(given: Flags) -> None:
     options = flags.rec_data_values(given) | values(
         given, "out", "resume", "graph_run", "completeness", *REC_FIELDS
     )
-    output.training(kgjax.rec.train(**options), given.out, given.json)
+    output.training(
+        kgjax.rec.train(names=flags.given_names(given), **options), given.out, given.json
+    )
 
 
-@command(_RUN, flag("split", str, "Which held-out users: test or valid.", "test"))
+@command(_run, flag("split", str, "Which held-out users: test or valid.", "test"))
 def rec_evaluate(given: Flags) -> None:
     """Shows a recommender's figures on new users, for warm and cold items."""
     metrics = _model(given).evaluate(given.split)
@@ -43,7 +49,7 @@ def rec_evaluate(given: Flags) -> None:
 
 
 @command(
-    _RUN,
+    _run,
     flag("history", str, "A file of interactions of new users."),
     flag("liked", list, "An item of one new user's history."),
     flag("user", str, "A user of the training log."),
@@ -69,7 +75,7 @@ def rec_recommend(given: Flags) -> None:
     output.rows(parts, given.json, given.out)
 
 
-@command(_RUN, flag("item", str, "The item to find neighbours of."), TOP, flags.candidates, TO_FILE)
+@command(_run, flag("item", str, "The item to find neighbours of."), TOP, flags.candidates, TO_FILE)
 def rec_similar(given: Flags) -> None:
     """Lists the items nearest to one, by their users and their attributes."""
     require(given, "item")

@@ -27,7 +27,7 @@ def calibrate(
         log.info("The graph is too small to calibrate, so it gets scores without probabilities.")
         return None
     covered = _covered(predictor.trained, valid, predictor.relations)
-    count = int(np.clip(_MOST_SCORES / len(predictor.graph.entities), 300, _MOST_QUERIES))
+    count = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)), 300, _MOST_QUERIES))
     others, weights = _other_triples(assessor, covered, count, rng)
     kept = ~is_among(others, valid) & ~predictor.is_trained(others)
     facts = rng.permutation(valid)[: count * _MOST_TRIPLES // _MOST_QUERIES]
@@ -38,7 +38,21 @@ def calibrate(
     sizes = Sizes(int(covered[predictor.trained[:, 1]].sum()), len(valid), len(valid))
     sample = features, triples[:, 1], is_fact, weights * len(facts) / len(valid)
     fitted = _fit(*sample, len(covered), sizes.valid / sizes.lacking(completeness))
+    _note_if_less_complete(
+        fitted.held_out_chance(features[is_fact], facts[:, 1]), sizes, completeness
+    )
     return fitted._replace(offsets=np.where(covered, fitted.offsets, np.nan))
+
+
+def _note_if_less_complete(chances: np.ndarray, sizes: Sizes, completeness: float) -> None:
+    """The surest triples are held out at the sampling rate, if they are all true."""
+    least = sum(sizes) / (sizes.train + sizes.valid / np.quantile(chances, 0.98))
+    if least < completeness - 0.05:
+        log.info(
+            "Probabilities take the graph to be %.0f%% complete. If its likeliest missing facts "
+            "are all true, it is nearer %.0f%%, and they are too low: see --completeness.",
+            *(100 * completeness, 100 * least),
+        )
 
 
 def sizes_of(calibration: Calibration, *splits: np.ndarray) -> Sizes:
@@ -57,12 +71,13 @@ def _other_triples(
     """Answers to plausible tail queries, each with the number of triples that it stands for."""
     predictor = assessor.predictor
     entities = predictor.answerable(None)
-    heads = rng.permutation(entities)[: 25 * count]
-    queries, rates = assessor.openness.open_queries(heads)
-    usable = np.append(covered, 0 * covered)[queries[:, 1]].astype(bool) & (rates > 0)
-    chances = inclusion_probabilities(rates[usable] ** 0.5, min(count, int(usable.sum())))
+    # Enough entities to include many that ask these relations, however few those are.
+    askers = len(np.unique(predictor.trained[covered[predictor.trained[:, 1]], 0]))
+    heads = rng.permutation(entities)[: 25 * count * len(entities) // askers]
+    queries, rates = assessor.openness.open_queries(heads, np.flatnonzero(covered))
+    chances = inclusion_probabilities(rates**0.5, min(count, len(rates)))
     drawn = rng.random(len(chances)) < chances
-    queries, stands_for = queries[usable][drawn], len(entities) / len(heads) / chances[drawn]
+    queries, stands_for = queries[drawn], len(entities) / len(heads) / chances[drawn]
     best = predictor.best(queries, predictor.untrained, int(_RUNS[-1]))
     ends = _RUNS.clip(max=best.entities.shape[1])
     places = rng.integers(
@@ -74,9 +89,8 @@ def _other_triples(
     tails = np.hstack([np.take_along_axis(ranked, places.clip(max=ends[-1] - 1), axis=1), anywhere])
     weights = stands_for[:, None] * np.append(np.diff(ends), len(entities)) * (tails >= 0)
     rows, columns = np.nonzero(weights)
-    return np.column_stack([queries[rows, :2], tails[rows, columns]]).astype(np.int32), weights[
-        rows, columns
-    ]
+    triples = np.column_stack([queries[rows, :2], tails[rows, columns]]).astype(np.int32)
+    return triples, weights[rows, columns]
 
 
 def _fit(

@@ -21,12 +21,8 @@ _FEWEST_STEPS, _RELATION_DECAY = 200, 1.0
 
 
 def fold_of(queries: np.ndarray) -> np.ndarray:
-    return (
-        (queries[:, 0].astype(np.int64) * 40_503 + queries[:, 1])
-        * 2_654_435_761
-        % 1_000_003
-        % FOLDS
-    )
+    """By the head alone, whose id an update leaves as it is."""
+    return queries[:, 0].astype(np.int64) * 2_654_435_761 % 1_000_003 % FOLDS
 
 
 def _changes(weights: Any, features: Any, relations: Any) -> Any:

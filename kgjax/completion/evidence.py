@@ -25,7 +25,7 @@ def fit_evidence(
     if len(valid) < _FEWEST_TRIPLES:
         log.info("Path evidence needs %d validation triples, so it is left out.", _FEWEST_TRIPLES)
         return None, {"used": False}
-    most = int(np.clip(_MOST_SCORES / len(predictor.graph.entities) / 2, 1000, _MOST_TRIPLES))
+    most = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)) / 2, 1000, _MOST_TRIPLES))
     sample = np.random.default_rng([seed, 12]).permutation(valid)[:most]
     queries = both_directions(sample, predictor.relations)
     rules = mine(edges_of(predictor), predictor.trained, seed)

@@ -1,5 +1,7 @@
 """The paths of known facts that support a triple."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,7 +9,7 @@ from kgjax.completion import walks
 from kgjax.completion.rules import Rules, mine
 from kgjax.completion.shortlists import edges_of
 from kgjax.completion.walks import Edges
-from kgjax.data import both_directions, from_numpy, strings
+from kgjax.data import Graph, Vocabulary, both_directions, from_numpy, strings
 from kgjax.inference.predictor import Predictor
 
 Fact = tuple[int, int, int]
@@ -32,45 +34,41 @@ def explain(
                 found[facts] = max(found.get(facts, (0, 0)), (float(confidence), int(support)))
     best = sorted(found, key=lambda facts: (-found[facts][0], len(facts)))[:top]
     columns = {
-        "path": _labelled(predictor, best),
+        "path": _as_lists(predictor.graph, best, Vocabulary.take),
         "confidence": from_numpy(np.asarray([found[facts][0] for facts in best], np.float32)),
         "support": from_numpy(np.asarray([found[facts][1] for facts in best], np.int64)),
     }
+    if predictor.graph.entities.has_names or predictor.graph.relations.has_names:
+        columns["path_names"] = _as_lists(predictor.graph, best, Vocabulary.names_of)
     return pa.table(list(columns.values()), names=list(columns))
 
 
 def _path(edges: Edges, query: Fact, steps: list[int]) -> list[Fact] | None:
-    """Facts from the query's head to its tail, within the walks' own budget, without itself."""
+    """Facts from the query's head to its tail, with no entity twice, within the walks' budget."""
     head, _, tail = query
-    reached: dict[int, list[Fact]] = {head: []}
-    for step in steps:
+    reached = {head: [head]}
+    for number, step in enumerate(steps, 1):
         spans = {at: range(*walks.span(edges, at, step)) for at in reached}
         if sum(map(len, spans.values())) > walks.MOST_EDGES:
             return None
         reached = {
-            end: [
-                *reached[at],
-                (at, step, end) if step < edges.kinds else (end, step - edges.kinds, at),
-            ]
+            end: [*reached[at], end]
             for at, places in spans.items()
             for end in edges.tails[places].tolist()
-            if end != head and (at, step, end) != query
+            if end not in reached[at] and (end == tail) == (number == len(steps))
         }
-    return reached.get(tail)
+    if not (stops := reached.get(tail)):
+        return None
+    directed = zip(stops[:-1], steps, stops[1:], strict=True)
+    return [(a, r, b) if r < edges.kinds else (b, r - edges.kinds, a) for a, r, b in directed]
 
 
-def _labelled(predictor: Predictor, paths: list[tuple[Fact, ...]]) -> pa.Array:
-    """Lists of triples, each a list of three names or labels."""
-    facts, graph = (
-        np.array([fact for path in paths for fact in path], int).reshape(-1, 3),
-        predictor.graph,
-    )
+def _as_lists(graph: Graph, paths: list[tuple[Fact, ...]], spell: Any) -> pa.Array:
+    """Lists of triples, each a list of three texts."""
+    facts = np.array([fact for path in paths for fact in path], int).reshape(-1, 3)
     kinds = graph.entities, graph.relations, graph.entities
-    columns = [kind.names_of(ids).to_pylist() for kind, ids in zip(kinds, facts.T, strict=True)]
+    columns = [spell(kind, ids).to_pylist() for kind, ids in zip(kinds, facts.T, strict=True)]
     texts = strings(text for row in zip(*columns, strict=True) for text in row)
-    triples = pa.ListArray.from_arrays(
-        from_numpy(np.arange(len(facts) + 1, dtype=np.int32) * 3), texts
-    )
-    return pa.ListArray.from_arrays(
-        from_numpy(np.cumsum([0, *map(len, paths)], dtype=np.int32)), triples
-    )
+    for sizes in ([3] * len(facts), map(len, paths)):
+        texts = pa.ListArray.from_arrays(from_numpy(np.cumsum([0, *sizes], dtype=np.int32)), texts)
+    return texts

@@ -10,6 +10,7 @@ from kgjax.gates.slots import Slots
 #: An empty slot is ruled out for an entity when its kind fills it less often than this.
 LEAST_PLAUSIBLE = 0.02
 _SMOOTHING, _UNSEEN_PAIR = 5, 0.05
+_ENTRIES_AT_ONCE, _QUERIES_AT_ONCE = 2**22, 2**15
 
 
 class Openness:
@@ -34,30 +35,39 @@ class Openness:
         """
         if not len(heads):
             return np.empty(0)
+        if len(heads) > _QUERIES_AT_ONCE:
+            halves = (np.array_split(ids, 2) for ids in (heads, relations))
+            return np.concatenate(list(map(self, *halves)))
         known = self._answers[heads, relations]
         having, one_more = (self._tally(relations, known + more) for more in (0, 1))
         rates = (known + 1) * (one_more + _SMOOTHING / 2) / (having + _SMOOTHING)
         empty = np.flatnonzero(known == 0)
-        likeness = self._asked[heads[empty]].multiply(self._company[relations[empty]]).sum(axis=1)
-        chance = self._chance(heads[empty], likeness)
+        chance = self._chance(heads[empty], self._likeness(heads[empty], relations[empty]))
         singles = (one_more[empty] + 1) / (self._askers[relations[empty]] + 2)
         rates[empty] = np.where(chance >= LEAST_PLAUSIBLE, singles * chance / (1.1 - chance), 0)
         return rates
 
-    def open_queries(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """These entities' plausible queries, as rows for a ranker; and their rates."""
-        found = []
-        for part in np.array_split(heads, 1 + len(heads) * len(self._askers) // 2**22):
-            likeness = (self._asked[part] @ self._company.T).tocoo()
-            entities, relations = part[likeness.row], likeness.col
-            plausible = self._chance(entities, likeness.data) >= LEAST_PLAUSIBLE
-            kept = (
-                plausible | (self._answers[entities, relations] > 0) if len(entities) else plausible
-            )
-            found.append(np.column_stack([entities, relations, entities])[kept].astype(np.int32))
+    def open_queries(
+        self, heads: np.ndarray, relations: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The plausible queries of these entities and directed relations, and their rates."""
+        found, company = [], self._company[relations].T.tocsr()
+        for part in np.array_split(heads, 1 + len(heads) * len(relations) // _ENTRIES_AT_ONCE):
+            likeness = (self._asked[part] @ company).tocoo()
+            entities, kinds = part[likeness.row], relations[likeness.col]
+            kept = self._chance(entities, likeness.data) >= LEAST_PLAUSIBLE
+            if len(entities):
+                kept |= self._answers[entities, kinds] > 0
+            found.append(np.column_stack([entities, kinds, entities])[kept].astype(np.int32))
         queries = np.concatenate(found)
-        parts = np.array_split(queries, 1 + len(queries) // 2**15)
-        return queries, np.concatenate([self(*part.T[:2]) for part in parts])
+        rates = self(*queries.T[:2])
+        return queries[rates > 0], rates[rates > 0]
+
+    def _likeness(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        """The sum of a relation's `_company` over an entity's own queries."""
+        own = self._asked[heads].tocoo()
+        terms = self._company[relations[own.row], own.col] if own.nnz else []
+        return np.bincount(own.row, terms, len(heads))
 
     def _chance(self, heads: np.ndarray, likeness: np.ndarray) -> np.ndarray:
         """The geometric mean, over an entity's own queries, of how often their askers ask this one.
@@ -70,7 +80,7 @@ class Openness:
     @functools.cached_property
     def _company(self) -> sparse.csr_array:
         """What sharing askers adds to the log of that share."""
-        return (self._asked.T @ self._asked / _UNSEEN_PAIR).tocsr().log1p()
+        return (self._asked.T @ self._asked / _UNSEEN_PAIR).tocsr().log1p().sorted_indices()
 
     @functools.cached_property
     def _unrelated(self) -> np.ndarray:

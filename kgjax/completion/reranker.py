@@ -58,12 +58,25 @@ class Reranker:
         if not listed.all():
             swept = predictor.ranker.ranks(predictor.params, queries[~listed], exclusions)
             ranks[~listed] += (swept - 1 - _ahead(lists.before, own, rivals)[~listed]).clip(0)
-        # A trained fact is on no shortlist, yet competes when it is not filtered out.
-        rows, facts = predictor.untrained.known.of(query_keys(queries))
-        competes = listed[rows] & exclusions.allows(queries[rows], facts[:, None])[:, 0]
-        rows, facts = rows[competes], facts[competes, None]
-        scores = self._plain_scores(lists.log_normalisers[rows], queries[rows], facts)
-        return ranks + np.bincount(rows, _ahead(scores, own[rows], True), len(queries))
+        return ranks + listed * self._trained_ahead(lists, queries, own, exclusions)
+
+    def _trained_ahead(
+        self, lists: Rescored, queries: np.ndarray, own: np.ndarray, exclusions: Exclusions
+    ) -> np.ndarray:
+        """A trained fact is on no shortlist, yet competes when it is not filtered out."""
+        kinds, rows, facts = self._competing_facts(queries, exclusions)
+        scores = self._plain_scores(lists.log_normalisers[rows], queries[rows], facts)[:, 0]
+        # Complex numbers sort by their real part first, which keeps each query's scores together.
+        ordered = np.sort(kinds[rows] + 1j * scores)
+        above, from_own = (np.searchsorted(ordered, kinds + 1j * own, s) for s in ("right", "left"))
+        return np.searchsorted(ordered.real, kinds, "right") - (above + from_own) / 2
+
+    def _competing_facts(self, queries: np.ndarray, exclusions: Exclusions) -> tuple[Any, ...]:
+        """A number for each distinct query; and rows and answers [n, 1], once for each of those."""
+        keys, firsts, kinds = np.unique(query_keys(queries), return_index=True, return_inverse=True)
+        rows, facts = self.shortlister.predictor.untrained.known.of(keys)
+        competes = exclusions.allows(queries[firsts[rows]], facts[:, None])[:, 0]
+        return kinds, firsts[rows[competes]], facts[competes, None]
 
     def best(self, params: Params, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
         """Scores are log-probabilities, so each normaliser is 0."""
@@ -113,9 +126,8 @@ class Reranker:
     ) -> tuple[np.ndarray, np.ndarray]:
         predictor, entities = self.shortlister.predictor, lists.entities
         scores = np.where(exclusions.allows(queries, entities), lists.after, -np.inf)
-        rows, facts = predictor.untrained.known.of(query_keys(queries))
         too_few = (scores > -np.inf).sum(axis=1).min() < top
-        if too_few or exclusions.allows(queries[rows], facts[:, None]).any():
+        if too_few or len(self._competing_facts(queries, exclusions)[1]):
             more = predictor.ranker.best(
                 predictor.params, queries, exclusions, top + entities.shape[1]
             )

@@ -80,8 +80,7 @@ def _slot_contrast(
 def _prototype(scorer: Scorer, settings: Settings, slots: Slots, terms: int) -> tuple[Any, Any]:
     def term(pair: Row, relation: Row, _: Array) -> Array:
         logits = jax.vmap(scorer.model.gating.logit, (0, None))(pair, relation)
-        printed = settings.prototype_gate == "max_softmax"
-        return hinge_calibration(*(logits / settings.gate_scale if printed else logits))
+        return hinge_calibration(*(logits / settings.gate_scale))
 
     return _slot_contrast(scorer, slots, terms, 1, term)
 

@@ -61,6 +61,11 @@ class Predictor:
         entities[self.trained[:, ::2]] = relations[self.trained[:, 1]] = True
         return {"head": entities, "relation": relations, "tail": entities}
 
+    @functools.cached_property
+    def _learnt_count(self) -> int:
+        """Entities that only the validation or test triples have are numbered last."""
+        return int(self.trained[:, ::2].max()) + 1
+
     def learnt(self, ids: np.ndarray) -> np.ndarray:
         """Triples of ids, with -1 for a label that no trained fact has: its row means nothing."""
         known = [self._is_learnt[role][column] for role, column in zip(ROLES, ids.T, strict=True)]
@@ -86,13 +91,15 @@ class Predictor:
 
     def exclusions(self, queries: np.ndarray, facts: np.ndarray, **more: Any) -> Exclusions:
         known = KnownAnswers(facts, queries, len(self.graph.entities), self.relations)
-        return Exclusions(self.ranker.layout, known, **more)
+        return Exclusions(self.ranker.layout, known, learnt=self._learnt_count, **more)
 
     @functools.cached_property
     def untrained(self) -> Exclusions:
         """For any query, leaves the learnt entities that no trained fact gives as answers."""
         known = KnownAnswers(self.trained, None, len(self.graph.entities), self.relations)
-        return Exclusions(self.ranker.layout, known, self.answerable(None))
+        return Exclusions(
+            self.ranker.layout, known, self.answerable(None), learnt=self._learnt_count
+        )
 
     def is_trained(self, triples: np.ndarray) -> np.ndarray:
         return self.untrained.known.holds(query_keys(triples), triples[:, 2:])[:, 0]

@@ -8,6 +8,8 @@ from kgjax.data import both_directions, query_keys
 # Pairs that `pairs` may hold, counted once a hyperedge: a fixed allowance, more on large graphs.
 _LEAST_ALLOWANCE = 6e6
 _ALLOWANCE_PER_MEMBERSHIP = 8
+# Linkage can take a round for each member of a hyperedge.
+_LARGEST_HYPEREDGE = 250
 
 
 class Hypergraph:
@@ -39,7 +41,7 @@ class Hypergraph:
         sizes, counts = np.unique(self._sizes, return_counts=True)
         allowance = max(_LEAST_ALLOWANCE, _ALLOWANCE_PER_MEMBERSHIP * self._sizes.sum())
         too_large = sizes[np.cumsum(counts * sizes**2) > allowance]
-        return too_large.min(initial=np.inf) - 1
+        return min(too_large.min(initial=np.inf) - 1, _LARGEST_HYPEREDGE)
 
     def pairs(self) -> sparse.coo_array:
         """Normalised affinities above the diagonal.

@@ -59,12 +59,14 @@ class Exclusions:
       known: the answers to filter out.
       candidates: the only entities that may compete, or None for all.
       loopless: by directed relation, whether a query's own head is excluded.
+      learnt: how many of the first entities training saw, if not all.
     """
 
     layout: Layout
     known: KnownAnswers
     candidates: np.ndarray | None = None
     loopless: np.ndarray | None = None
+    learnt: int | None = None
 
     def allows(self, queries: np.ndarray, entities: np.ndarray) -> np.ndarray:
         """Whether each of `entities` [queries, M] competes. -1 stands for none."""

@@ -18,7 +18,7 @@ from kgjax.scores.scorer import PARAM_SPECS, Params, Scorer
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout
 from kgjax.sharding.runners import with_shard_map
 
-_CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE)
+_CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE, WHOLE)
 _MOST_BYTES = 64 << 20
 _GROUP, _FEW, _QUERIES_WITH_OWN_TARGETS = 64, 20, 256
 
@@ -100,13 +100,15 @@ class Ranker:
         """The program's results for all the queries, in their order."""
         shared, positions = exclusions.shared_bits(), np.empty(len(queries), np.intp)
 
+        learnt = np.int32(exclusions.learnt or self.layout.entities)
+
         def launch(number: int, packed: Packed) -> Any:
             served = packed.targets[: packed.used]
             positions[served] = number * shape.targets + np.arange(packed.used)
             asked = queries[packed.asked]
             bits = exclusions.bits(asked.reshape(-1, 3), shared)
             targets = queries[packed.targets, 2]
-            chunk = sweep.Chunk(asked[..., 0], asked[:, 0, 1], bits, targets, packed.askers)
+            chunk = sweep.Chunk(asked[..., 0], asked[:, 0, 1], bits, targets, packed.askers, learnt)
             return program(params, self.layout.place(_CHUNK_SPECS, chunk))
 
         parts = list(_one_ahead(itertools.starmap(launch, enumerate(pack(queries, shape)))))

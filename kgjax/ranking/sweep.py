@@ -25,6 +25,7 @@ class Chunk(NamedTuple):
     excluded: Any  # [Q, rows / 8] bits of the entities that do not compete
     targets: Any  # [T]
     askers: Any  # [T] each target's query
+    learnt: Any = None  # ids from here on were never trained, and count in no normaliser
 
 
 class Best(NamedTuple):
@@ -32,7 +33,7 @@ class Best(NamedTuple):
 
     entities: Any  # [Q, k]
     scores: Any  # [Q, k]
-    log_normaliser: Any  # [Q], log-sum-exp over all entities, excluded or not
+    log_normaliser: Any  # [Q], log-sum-exp over the learnt entities, excluded or not
     target_scores: Any  # [Q]
 
 
@@ -76,7 +77,7 @@ def best(scorer: Scorer, layout: Layout, k: int, params: Params, chunk: Chunk) -
     def visit(index: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
         top, entities, normaliser = carry
         scores, start = score(_block(params.entities, layout, index)), first + index * layout.block
-        real = start + jnp.arange(layout.block) < layout.entities
+        real = start + jnp.arange(layout.block) < chunk.learnt
         own = jax.nn.logsumexp(jnp.where(real, scores, -jnp.inf), axis=1, keepdims=True)
         if k:
             rivals, excluded = _in_bit_order(scores, chunk, layout, index)

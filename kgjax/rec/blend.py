@@ -86,7 +86,10 @@ def fit(
     if _is_behind(found["warm"], figures[best["warm"]]["warm"]):
         allowed["warm"] = [best["warm"]]
         found = out_of_fold()
-    return _weights(lists, np.arange(len(valid)), members, allowed), found
+    weights = _weights(lists, np.arange(len(valid)), members, allowed)
+    if log.has_attributes and "cold" not in kinds:  # nothing to fit on, yet new items may come
+        weights["cold"] = weights["warm"] | {"content": weights["warm"].get("content", [0.1, 0.0])}
+    return weights, found
 
 
 def _is_behind(ours: dict[str, Any], best: dict[str, Any]) -> bool:

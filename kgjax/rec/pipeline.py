@@ -1,11 +1,12 @@
 """The stages in order: split, fit the network, tune the baselines, blend, measure, refit, save."""
 
 import contextlib
+import dataclasses
 import logging
 import re
 from typing import Any
 
-from kgjax.data import RecData, load_rec_data
+from kgjax.data import RecData, load_rec_data, read_names
 from kgjax.data.notes import counted
 from kgjax.errors import UserError
 from kgjax.loop.loop import Plan, Position, run_loop
@@ -29,6 +30,7 @@ from kgjax.rec.settings import BASELINE_NAMES, REC_FIELDS
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import Path, RunFolder
 from kgjax.settings import Resources, check_choices
+from kgjax.sharding.layout import find_mesh
 
 _notes = logging.getLogger("kgjax")
 _ABOUT_DATA = re.compile(
@@ -45,6 +47,7 @@ def train(
     *,
     out: Path | None = None,
     resume: bool = False,
+    names: Any = None,
     graph_run: Any = None,
     completeness: float | None = None,
     **choices: Any,
@@ -57,6 +60,7 @@ def train(
       items: a file or table with a row of attributes for each item.
       out: a new folder for checkpoints and the finished run.
       resume: goes on from the last checkpoint in `out`, if there is one.
+      names: readable names by item, as a file, a table or a dict, in place of any titles.
       graph_run: a trained graph model or its folder, in place of `graph`. Its predicted facts
         count too, each as much as its probability.
       completeness: for those probabilities, as in `TrainedModel.complete`.
@@ -72,7 +76,7 @@ def train(
         reading |= graph_run_keywords(graph_run, completeness)
     elif completeness is not None:
         raise UserError("--completeness is about predicted facts. Give --graph_run too.")
-    data = load_rec_data(interactions, items, **reading)
+    data = with_names(load_rec_data(interactions, items, **reading), names)
     folder = None if out is None else RunFolder(out)
     with folder.claimed(resume) if folder else contextlib.nullcontext():
         record = RecRecord.of(folder) if folder and folder.has("arrays") else None
@@ -82,6 +86,13 @@ def train(
                 _notes.info("%s is finished, so there is nothing to resume.", folder.shown)
                 return load(folder.path)
         return RecTraining(data, chosen, resources, folder, record).run()
+
+
+def with_names(data: RecData, names: Any) -> RecData:
+    if names is None:
+        return data
+    facts = dataclasses.replace(data.item_facts, names=data.item_facts.names | read_names(names))
+    return dataclasses.replace(data, item_facts=facts)
 
 
 class RecTraining:
@@ -103,7 +114,9 @@ class RecTraining:
             known.where(known.strengths > 0), catalogue, interactions.time is not None
         )
         self.record = record or RecRecord(
-            settings_for(self._whole, chosen), data.fingerprint(), interactions.min_rating
+            settings_for(self._whole, chosen, find_mesh(resources.devices).size),
+            data.fingerprint(),
+            interactions.min_rating,
         )
         settings, seconds = self.record.settings, resources.max_seconds
         self.split = split_log(self._whole, interactions, settings)
@@ -162,13 +175,10 @@ class RecTraining:
 
     def _measure(self, valid: HeldOut, test: HeldOut) -> None:
         record, log, model = self.record, self.split.train, self.record.settings.model
-        names = [
-            *[self._network] * bool(self._network),
-            *BASELINE_NAMES,
-            *["appeal"] * (model == "auto"),
-        ]
+        names = [self._network] if self._network else []
+        names += [*BASELINE_NAMES, *["appeal"] * (model == "auto")]
         members, figures = {}, {}
-        for name in filter(None, names):
+        for name in names:
             if log.has_attributes or name not in LINEAR or not LINEAR[name].needs_attributes:
                 members[name] = self.scoring(name)
                 figures[name] = measure(members[name], valid)

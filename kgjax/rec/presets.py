@@ -7,8 +7,9 @@ import numpy as np
 from kgjax.errors import UserError
 from kgjax.rec.log import Log
 from kgjax.rec.settings import RecSettings
+from kgjax.sharding.layout import round_up
 
-_USUAL_SUPPORT = 10
+_USUAL_SUPPORT, _MOST_SUPPORT = 10, 500
 # Fewer cold items than this would measure nothing.
 _FEWEST_FOR_COLD = 60
 # Multiples of the width and of the steps.
@@ -30,7 +31,7 @@ _BY_NETWORK = {
 _MEMORY_IN_EPOCHS, _MOST_DECAY = 18, 3.0
 
 
-def settings_for(log: Log, chosen: dict[str, Any]) -> RecSettings:
+def settings_for(log: Log, chosen: dict[str, Any], devices: int) -> RecSettings:
     model, preset = chosen.get("model", "auto"), chosen.get("preset", "default")
     _check(log, model, preset, chosen)
     network = "printed" if (model, preset) == ("hyperrs", "paper") else model
@@ -43,7 +44,7 @@ def settings_for(log: Log, chosen: dict[str, Any]) -> RecSettings:
     values |= {
         "dim": int(values["dim"] * width),
         "steps": int(values["steps"] * length),
-        "batch_size": min(values["batch_size"], 2 ** int(np.log2(users / 2))),
+        "batch_size": round_up(min(values["batch_size"], 2 ** int(np.log2(users / 2))), devices),
         "support": int(support),
         "query": _USUAL_SUPPORT * (preset == "paper"),
         "cold_share": 0.2 * (log.has_attributes and len(log.warm) >= _FEWEST_FOR_COLD),
@@ -60,6 +61,10 @@ def _check(log: Log, model: str, preset: str, chosen: dict[str, Any]) -> None:
         raise UserError("No interaction is left to learn from. Lower --min_rating.")
     if preset == "paper" and model == "auto":
         raise UserError("The thesis has no auto. Give --preset=paper with --model=hyperrs.")
+    if chosen.get("support", 0) > _MOST_SUPPORT:
+        raise UserError(
+            f"--support is at most {_MOST_SUPPORT}. Longer histories are served anyway."
+        )
     needs = {
         "--model=content": model == "content",
         "HyperRS as printed": (model, preset) == ("hyperrs", "paper"),

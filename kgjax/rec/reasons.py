@@ -15,15 +15,12 @@ def reasons(
     scoring: Scoring, catalogue: Catalogue, history: Histories, items: np.ndarray
 ) -> list[str]:
     """For one user's recommended `items`. Each of their latest items is left out in turn."""
-    count = len(history.items)
-    tried = np.arange(count)[-_MOST_TRIED:]
-    losses = np.ones((1, len(items)))
-    if count > 1:
-        copies = history.take(np.zeros(len(tried) + 1, int))
-        copies = copies.where(copies.positions != np.append(tried, -1)[copies.owners])
-        parts = (copies.take(part) for part in user_batches(len(copies), len(catalogue)))
-        scores = np.vstack([_standing(scoring(part), items) for part in parts])
-        losses = scores[-1] - scores[:-1]
+    tried = np.arange(len(history.items))[-_MOST_TRIED:]
+    copies = history.take(np.zeros(len(tried) + 1, int))
+    copies = copies.where(copies.positions != np.append(tried, -1)[copies.owners])
+    parts = (copies.take(part) for part in user_batches(len(copies), len(catalogue)))
+    scores = np.vstack([_standing(scoring(part), items) for part in parts])
+    losses = scores[-1] - scores[:-1]
     order = np.argsort(-losses, axis=0, kind="stable")[:_MOST_ITEMS].T
     return [
         "; ".join(_reason(catalogue, history.items[tried[n]], item) for n in best if loss[n] > 1e-5)

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgjax.data import ReadOptions, Table, flags_prefixed, from_numpy, read_items, strings
+from kgjax.data import (
+    ReadOptions,
+    Table,
+    flags_prefixed,
+    from_numpy,
+    read_items,
+    read_names,
+    strings,
+)
 from kgjax.data.labels import candidate_ids
 from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
@@ -29,6 +37,8 @@ from kgjax.settings import COUNT, one_of
 
 # In `similar`, for two items that both have users.
 _SHARE_OF_ATTRIBUTES = 0.25
+# With this many dislikes and no like, an item is never recommended.
+_DISLIKES = 3
 
 
 class Recommender:
@@ -92,7 +102,7 @@ class Recommender:
     ) -> Iterator[pa.Table]:
         """As `recommend`, a bounded number of users at a time."""
         model = self if new_items is None else self.with_items(new_items)
-        request = model._request(history, user, ReadOptions(**reading))
+        request = model._request(history, user, ReadOptions.of(reading))
         allowed = candidate_ids(model.log.catalogue.items, candidates)
         return model._answers(request, COUNT.check("top", top), allowed, keep_known, explain)
 
@@ -102,7 +112,7 @@ class Recommender:
         if not self.log.has_attributes:
             raise UserError("New items are known by their attributes, so train with --items.")
         with flags_prefixed("new_items"):
-            facts = read_items(items, ReadOptions(**reading), like=catalogue.columns)
+            facts = read_items(items, ReadOptions.of(reading), like=catalogue.columns)
         extended = dataclasses.replace(self.log, catalogue=catalogue.extended(facts))
         return Recommender(self.record, self.arrays, extended, self._users)
 
@@ -141,9 +151,23 @@ class Recommender:
         by_item = self.log.histories.matrix(len(self.log.catalogue)).T.tocsr()
         return unit_rows(by_item), tf_idf(self.log)
 
+    @functools.cached_property
+    def _disliked_by_all(self) -> np.ndarray:
+        """To a model these look new, and their attributes alone could put them first."""
+        known = self._users.histories
+        liked = np.bincount(known.items, known.strengths, len(self.log.catalogue))
+        return np.flatnonzero(
+            (np.bincount(known.items, minlength=len(liked)) >= _DISLIKES) & (liked == 0)
+        )
+
+    @functools.cached_property
+    def _is_telling(self) -> np.ndarray:
+        """By item: whether anything is known of it."""
+        return (self.log.popularity > 0) | (np.diff(self.log.catalogue.attributes.indptr) > 0)
+
     def _request(self, history: Any, user: Any, options: ReadOptions) -> Request:
         if (history is None) == (user is None):
-            raise UserError("Give one of --history, --liked and --user.")
+            raise UserError("Give a history or a `user`, and not both.")
         if history is not None:
             return read_request(history, self.log.catalogue.items, self.record.min_rating, options)
         known = np.array([self._users.labels.id(user)])
@@ -155,10 +179,11 @@ class Recommender:
         fallbacks = 0
         for users in user_batches(len(request.users), len(self.log.catalogue)):
             known = request.histories.take(users)
-            liked = known.where(known.strengths > 0)
+            liked = known.where((known.strengths > 0) & self._is_telling[known.items])
             scores, fallback = self._scores(liked)
             barred = known.where(known.strengths == 0) if keep_known else known
             scores[barred.owners, barred.items] = -np.inf
+            scores[:, self._disliked_by_all] = -np.inf
             rows, ranks, items, values = self._best(scores, top, allowed)
             columns = {
                 "user": request.users.take(from_numpy(users[rows])),
@@ -219,11 +244,17 @@ class Recommender:
         return pa.table(list(columns.values()), names=list(columns))
 
 
-def load(path: Path) -> Recommender:
-    """Opens a finished run."""
+def load(path: Path, *, names: Any = None) -> Recommender:
+    """Opens a finished run. `names` adds readable names of items."""
     folder = RunFolder(path)
     record = RecRecord.of(folder)
     if record.stage != "finished" or not folder.has("log"):
         raise UserError(f"{folder.shown} is unfinished. Repeat `kgjax rec train` with --resume.")
     arrays = checkpoints.read(folder.part("arrays")).get("model", {})
-    return Recommender(record, arrays, *read_log(folder.part("log")))
+    learnt, users = read_log(folder.part("log"))
+    if names is not None:
+        items = learnt.catalogue.items.with_names(read_names(names))
+        learnt = dataclasses.replace(
+            learnt, catalogue=dataclasses.replace(learnt.catalogue, items=items)
+        )
+    return Recommender(record, arrays, learnt, users)

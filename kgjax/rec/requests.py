@@ -56,7 +56,7 @@ def _in_order(items: Any) -> list[Any]:
     """A set has no order of its own, and a bare label is one item, not its letters."""
     if isinstance(items, set | frozenset):
         return sorted(items, key=repr)
-    return [items] if np.isscalar(items) else list(items)
+    return [] if items is None else [items] if np.isscalar(items) else list(items)
 
 
 def _known_ids(items: Vocabulary, labels: pa.Array) -> np.ndarray:

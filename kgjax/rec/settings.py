@@ -60,4 +60,7 @@ class RecSettings:
         return name if name in NETWORK_NAMES else None
 
 
-REC_FIELDS = fields_of(RecSettings, Resources)
+REC_FIELDS = fields_of(RecSettings, Resources) | {
+    "devices": setting(COUNT, "Splits a batch's users; all visible by default."),
+    "max_seconds": setting(POSITIVE, "Bounds the network's learning, but not the baselines'."),
+}

@@ -31,7 +31,7 @@ def _blend(average: Params, params: Params, weight: Array) -> Params:
 
 
 @jax.jit
-def copy(params: Params) -> Params:
+def copy(params: Any) -> Any:
     """New buffers, which the step's updates in place leave alone."""
     return jax.tree.map(jnp.copy, params)
 

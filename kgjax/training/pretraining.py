@@ -35,8 +35,8 @@ def pretrain(
     levels = list(coarsen_in_levels(triples, layout.entities, *shape, settings.seed))
     if not levels:
         log.warning(
-            "Training without pre-training: no two entities answer the same query, or no fact "
-            "joins two of their clusters."
+            "Training without pre-training: no two entities answer the same specific query, or no "
+            "fact joins two of their clusters."
         )
     seconds = (deadline - time.monotonic()) * _MOST_OF_THE_TIME / max(len(levels), 1)
     done = []

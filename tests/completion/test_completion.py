@@ -5,7 +5,7 @@ import json
 import chex
 import numpy as np
 import pytest
-from helpers import FAST, family_graph, weights
+from helpers import FAST, fail_at_save, family_graph, weights
 
 import kgjax
 from kgjax.cli.launcher import launch
@@ -96,18 +96,18 @@ def test_changing_the_test_file_changes_no_learnt_parameter_or_rule():
     valid, first, second, train = (
         [KNOWN[i] for i in part] for part in np.split(order, [250, 300, 400])
     )
-    labels = {label for fact in train for label in fact}
+    second += [(f"stranger{n}", "knows", "p1") for n in range(5)]
     ours, theirs = (
         kgjax.train(
-            kgjax.load_graph(train, valid=valid, test=[f for f in test if set(f) <= labels]),
+            kgjax.load_graph(train, valid=valid, test=test),
             **SETTINGS,
         )
         for test in (first, second)
     )
     assert ours.addons.rules and ours.addons.calibration
-    chex.assert_trees_all_equal(
-        (weights(ours), vars(ours.addons)), (weights(theirs), vars(theirs.addons))
-    )
+    chex.assert_trees_all_equal(vars(ours.addons), vars(theirs.addons))
+    learnt = ours.trained[:, ::2].max() + 1
+    np.testing.assert_array_equal(*(weights(m).entities[:learnt] for m in (ours, theirs)))
 
 
 def test_probabilities_worked_out_on_paper():
@@ -118,14 +118,14 @@ def test_probabilities_worked_out_on_paper():
 
 
 def test_complete_proposes_new_facts_as_often_true_as_it_says(model):
-    found = model.complete(top=300)
+    found = model.complete(top=600)
     proposed, chances = triples_of(found), np.array(found["probability"])
-    assert len(set(proposed) - set(KNOWN)) == 300
+    assert len(set(proposed) - set(KNOWN)) == 600
     assert (np.diff(chances) <= 0).all()
     true = np.isin(list(map(str, proposed)), list(map(str, TRUTH)))
-    for half in (slice(150), slice(150, None)):  # 200 validation triples leave this much noise
+    for half in (slice(300), slice(300, None)):  # 200 validation triples leave this much noise
         assert chances[half].mean() == pytest.approx(true[half].mean(), abs=0.2)
-    assert chances[:150].mean() > 2 * chances[150:].mean()
+    assert chances[:300].mean() > 2 * chances[300:].mean()
     assert true[:50].mean() > 0.8
     kinds = {"knows": "pp", "works at": "pf", "lives in": "pt", "based in": "ft"}
     assert all(head[0] + tail[0] == kinds[relation] for head, relation, tail in proposed)
@@ -134,6 +134,8 @@ def test_complete_proposes_new_facts_as_often_true_as_it_says(model):
 
 
 def test_complete_can_be_narrowed(model):
+    assert model.complete(top=1000)[:30] == model.complete(top=30)
+    assert 0 < len(model.complete(top=10**9, min_probability=0.4, relation="lives in")) < 200
     found = model.complete(relation="lives in", min_probability=0.3, top=999)
     assert set(found["relation"]) == {"lives in"}
     assert 0.3 <= min(found["probability"]) < 0.6
@@ -165,11 +167,14 @@ def test_explain_gives_paths_of_known_facts_between_the_two_ends(model):
     assert found["confidence"] == sorted(found["confidence"], reverse=True)
     for path in found["path"]:
         at = head
+        assert len({label for fact in path for label in fact[::2]}) == len(path) + 1
         for fact in map(tuple, path):
             assert fact in KNOWN and at in fact[::2]
             at = fact[2] if at == fact[0] else fact[0]
         assert at == tail
-    assert all([list(KNOWN[-1])] != path for path in model.explain(*KNOWN[-1])["path"])
+    known = next(fact for fact in KNOWN if fact[1] == "knows" and fact[::-1] in KNOWN)
+    paths = model.explain(*known)["path"]
+    assert [list(known[::-1])] in paths and [list(known)] not in paths
 
 
 NEWCOMER = [("a newcomer", "works at", "firm7"), ("a newcomer", "admires", "p5")]
@@ -192,6 +197,23 @@ def test_update_adds_labels_and_leaves_old_vectors_and_the_old_run_alone(model, 
     assert before == {path: path.read_bytes() for path in before}
     with pytest.raises(kgjax.UserError, match="already"):
         kgjax.update(updated, NEWCOMER)
+
+
+def test_a_typed_run_of_one_relation_without_reciprocals_resumes_completes_and_updates(
+    tmp_path, monkeypatch, caplog
+):
+    chosen = SETTINGS | {"typing": "prototype", "reciprocal": False, "epochs": 2}
+    chosen |= {"target_relation": "knows", "checkpoint_seconds": 999}
+    fail_at_save(monkeypatch, 2, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        kgjax.train(KNOWN, out=tmp_path, **chosen)
+    typed = kgjax.train(KNOWN, out=tmp_path, resume=True, **chosen)
+    assert typed.addons.rules
+    assert set(typed.complete(20)["relation"]) == {"knows"}
+    assert "Left out 3 relations" in caplog.text
+    assert typed.complete(5, relation="lives in").columns == [*ROLES, "score"]
+    updated = kgjax.update(typed, [("a newcomer", "knows", "p5")])
+    assert updated.predict("p5", "knows")[0]["tail"] == "a newcomer"
 
 
 def test_an_unfrozen_update_moves_old_vectors_a_little(model):

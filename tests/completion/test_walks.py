@@ -97,5 +97,5 @@ def test_openness_rules_out_what_an_entity_cannot_have():
     )
     assert min(unused_drug, used_drug) > 5 * second_maker
     assert treating_disease == 0
-    queries, rates = openness.open_queries(np.array([0, 60]))
+    queries, rates = openness.open_queries(np.array([0, 60]), np.arange(4))
     assert sorted(queries[rates > 0, :2].tolist()) == [[0, 0], [0, 1], [60, 3]]

@@ -28,8 +28,8 @@ def test_ease_equals_its_closed_form(form, monkeypatch):
     found, given = scores_of("ease", log, penalty=20)
     matrix, given = log.matrix.toarray(), given[:, log.warm]
     inverse = np.linalg.inv(matrix.T @ matrix + 20 * np.eye(len(log.warm)))
-    expected = given @ (-inverse / inverse.diagonal())
-    np.testing.assert_allclose(found[:, log.warm][given == 0], expected[given == 0], atol=1e-4)
+    expected = given @ (np.eye(len(inverse)) - inverse / inverse.diagonal())
+    np.testing.assert_allclose(found[:, log.warm], expected, atol=1e-4)
 
 
 def test_fold_in_solves_the_weighted_least_squares():

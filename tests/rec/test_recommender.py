@@ -55,11 +55,11 @@ def test_auto_beats_popularity_and_shows_the_baselines(shop):
 
 def test_the_saved_model_has_learnt_from_everyone_and_survives_a_move(shop, folder):
     assert len(shop.log.histories) == len(set(SHOP.interactions["user"].to_pylist()))
-    moved = kgjax.rec.load(shutil.copytree(folder / "run", folder / "moved"))
+    moved = kgjax.rec.load(shutil.move(folder / "run", folder / "moved"))
     assert moved.recommend(CLICKS, explain=True) == shop.recommend(CLICKS, explain=True)
     assert moved.evaluate() == shop.evaluate()
     with pytest.raises(kgjax.UserError, match="holds a recommender run"):
-        kgjax.load(folder / "run")
+        kgjax.load(folder / "moved")
 
 
 @pytest.mark.parametrize("history", [[], ["nothing like it"]])
@@ -88,8 +88,9 @@ def test_top_candidates_and_known_items(shop):
 
 def test_users_in_any_order_threads_and_lengths_get_the_same_with_no_compiling(shop):
     users = {f"u{n}": [f"item-{i}" for i in range(n, 200, n)] for n in (1, 3, 8, 40, 150)}
-    alone = {user: shop.recommend(items)["item"] for user, items in users.items()}
+    shop.recommend(CLICKS)
     compiled = serving._scores._cache_size()
+    alone = {user: shop.recommend(items)["item"] for user, items in users.items()}
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda items: shop.recommend(items)["item"], users.values())) == list(
             alone.values()
@@ -142,7 +143,28 @@ def test_validation_turns_down_attributes_that_mislead():
 
 def test_items_with_the_same_attributes_tie_and_gain_nothing():
     found = kgjax.rec.train(*with_attributes(kind=["same"] * 200), model="content").evaluate()
-    assert found["cold"] == found["baselines"]["popular"]["cold"]
+    assert found["cold"]["recall@5"] == pytest.approx(5 / 20)  # chance, among 20 cold items
+
+
+def test_an_item_that_all_disliked_is_not_taken_for_a_new_one():
+    rows = [
+        (*row.values(), 1 if row["item"] == "item-3" else 5)
+        for row in SHOP.interactions.to_pylist()
+    ]
+    model = kgjax.rec.train(
+        rows, SHOP.items, min_rating=3, model="content", names={"item-11": "Tea"}
+    )
+    assert "item-3" not in model.recommend(["Tea"], top=999)["item"]
+
+
+def test_auto_ranks_new_items_by_attributes_even_with_no_cold_items_to_validate():
+    model = kgjax.rec.train(
+        *SHOP, cold_share=0, **SMALL | {"devices": 3, "batch_size": None, "steps": 20}
+    )
+    new = {"item": ["unlike", "like"], "maker": ["maker-14", "maker-6"]}
+    found = model.recommend(CLICKS, new_items=new, candidates=new["item"])
+    assert found["item"] == ["like", "unlike"]
+    assert found["score"][0] > found["score"][1]
 
 
 def test_a_tiny_log_trains_and_dislikes_are_never_recommended(caplog):

@@ -7,12 +7,8 @@ import pytest
 from helpers import FAST, family_graph, weights
 
 import kgjax
-from kgjax.pipeline import Training
-from kgjax.planning import plan_run
 from kgjax.scores import MODELS
 from kgjax.settings import MODEL_NAMES
-from kgjax.training.batches import Frozen
-from kgjax.training.learner import copy
 from kgjax.training.presets import GraphStatistics, settings_for
 
 
@@ -60,16 +56,6 @@ def test_relation_prediction_without_reciprocal_rows_keeps_a_facts_direction():
     model = kgjax.train(family_graph(), **settings)
     there, back = model.score([("p0", "lives in", "Paris"), ("Paris", "lives in", "p0")])["score"]
     assert there > back + 1
-
-
-def test_training_starts_from_given_tables_and_leaves_frozen_rows(model):
-    chosen = {"dim": 16, "epochs": 2, "averaging": 0.0}
-    frozen = Frozen(entities=np.arange(101) < 50)
-    graph, record = plan_run(model.graph, chosen, None)
-    resources, initial = kgjax.Resources(devices=1), copy(model.params)
-    after = Training(graph, record, resources, initial=initial, frozen=frozen).run()
-    same = (weights(after).entities == weights(model).entities).all(axis=1)
-    np.testing.assert_array_equal(same, frozen.entities)
 
 
 def test_ten_disjoint_edges_train_and_say_that_nothing_was_held_out(caplog):

@@ -1,8 +1,9 @@
 """What the user may say about an input."""
 
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 from kgjax.errors import UserError
 
@@ -29,6 +30,14 @@ class ReadOptions:
     encoding: str | None = None
     bad_rows: str | None = "error"
     time_format: str | None = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
+        """From the keywords that a function has left over, among which may be a misspelt one."""
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise UserError(f"{unknown[0]!r} is not an option here, nor one of {', '.join(known)}.")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bad_rows", self.bad_rows or "error")

@@ -56,6 +56,9 @@ def load_rec_data(
     """
     said = _by_input(reading)
     if isinstance(interactions, RecData):
+        others = items, graph, links, min_rating, attributes, list_separator
+        if any(said.values()) or any(other is not None for other in others):
+            raise UserError("This data is read already. Give the other inputs to load_rec_data.")
         return interactions
     given = {"items": items, "graph": graph, "links": links}
     given = {name: source for name, source in given.items() if source is not None}

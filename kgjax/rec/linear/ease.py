@@ -20,8 +20,10 @@ def fit(log: Log, tuner: Tuner) -> Arrays:
     matrix = log.matrix
     users, items = matrix.shape
     basis, squares = _leading_vectors(matrix)
-    smaller = matrix if items <= 1.3 * users else matrix.T.tocsr()
-    gram = _gram(smaller) if smaller.shape[1] <= LARGEST_EXACT else None
+    # The refit keeps the form that was measured, for which the limit leaves room.
+    exact = tuner.chosen.setdefault("exact", float(min(users, items) <= LARGEST_EXACT))
+    smaller = matrix if items <= max(users, min(1.3 * users, LARGEST_EXACT)) else matrix.T.tocsr()
+    gram = _gram(smaller) if exact else None
 
     def build(penalty: float) -> Arrays:
         shrinkage = squares / (squares + np.float32(penalty))
@@ -44,6 +46,9 @@ def bind(arrays: Arrays, log: Log) -> Scoring:
     cold = cold_vectors(arrays, log, arrays["basis"].shape[1])
     by_item = log.matrix.T.tocsr() if "inverse" in arrays else None
 
+    if "weights" not in arrays and by_item is None:
+        diagonal = np.einsum("ik,ik->i", arrays["basis"], arrays["vectors"])
+
     def scoring(histories: Histories) -> np.ndarray:
         given = log.over_warm(histories)
         tastes = given @ arrays["basis"]
@@ -52,8 +57,10 @@ def bind(arrays: Arrays, log: Log) -> Scoring:
         elif by_item is not None:
             neighbours = (given @ by_item) @ arrays["inverse"]
             warm = (by_item @ neighbours.T).T * arrays["scales"]
+            warm -= given.multiply(arrays["scales"] - 1).toarray()  # the diagonal
         else:
             warm = tastes @ arrays["vectors"].T
+            warm -= given.multiply(diagonal).toarray()
         return log.side_by_side(warm, tastes @ cold)
 
     return scoring

@@ -17,7 +17,7 @@ from kgjax.scores.groups import pad_groups
 
 #: A long history is cut into support sets of the size that training used, the latest so many.
 MOST_SETS = 8
-_SETS_AT_ONCE = 128
+_SETS_AT_ONCE, _SCORES_AT_ONCE = 128, 2**22
 
 _encode = jax.jit(encode, static_argnums=3)
 
@@ -39,10 +39,12 @@ def bind(method: Method, params: Any, log: Log, rows: ItemRows | None = None) ->
     items = _encode(params["encoder"], rows or item_rows(log), ids, method.fields)
     others = np.random.default_rng(0).choice(log.warm, INNER_OTHERS).astype(np.int32)
 
+    many = int(np.clip(_SCORES_AT_ONCE // len(ids), MOST_SETS, _SETS_AT_ONCE))
+
     def scoring(histories: Histories) -> np.ndarray:
         sets, shares = _support_sets(histories, method.settings.support)
         count = shares.shape[1]
-        size = MOST_SETS if count <= MOST_SETS or not method.wide else _SETS_AT_ONCE
+        size = MOST_SETS if count <= MOST_SETS or not method.wide else many
         parts = [
             _scores(
                 method,
