@@ -10,7 +10,7 @@ from kgjax.lazy import lazy_names
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from kgjax import gates, losses, metagraph, rec, scores
+    from kgjax import gates, losses, metagraph, rec, report, scores
     from kgjax.data import Graph, Table, example_path, load_graph
     from kgjax.errors import UserError
     from kgjax.losses.extra import ExtraLoss, Needs
@@ -39,6 +39,7 @@ __all__ = [
     "metagraph",
     "rec",
     "register",
+    "report",
     "scores",
     "train",
     "tune",
@@ -58,7 +59,7 @@ __getattr__ = lazy_names(
         "kgjax.tuning": ("tune",),
         "kgjax.updating": ("update",),
     },
-    subpackages=("gates", "losses", "metagraph", "rec", "scores"),
+    subpackages=("gates", "losses", "metagraph", "rec", "report", "scores"),
 )
 
 

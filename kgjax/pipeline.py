@@ -104,10 +104,8 @@ def first_params(graph: Graph, scorer: Scorer, layout: Layout, settings: Setting
     """Random parameters, with each slot's spare prototypes switched off."""
     params = initial_params(scorer, layout, settings)
     if settings.typing == "prototype":
-        counts, slots = (
-            slot_counts(graph, settings.prototypes, settings.seed),
-            params.relations["slots"],
-        )
+        counts = slot_counts(graph, settings.prototypes, settings.seed)
+        slots = params.relations["slots"]
         slots["offsets"] = layout.place(WHOLE, first_offsets(counts, slots["offsets"].shape))
     return params
 

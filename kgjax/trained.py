@@ -69,8 +69,11 @@ class TrainedModel:
         self.addons = addons or Addons()
 
     def __repr__(self) -> str:
-        title = f"{self.settings.title} on {self.graph}"
-        return "\n".join([title, *(metrics.headline() for metrics in self.metrics.values())])
+        return "\n".join([self.title, *(metrics.headline() for metrics in self.metrics.values())])
+
+    @property
+    def title(self) -> str:
+        return f"{self.settings.title} on {self.graph}"
 
     @property
     def settings(self) -> Settings:
@@ -97,6 +100,10 @@ class TrainedModel:
         """The embedding alone, from before any held-out triple was learnt."""
         params = self._measured_params or self.params
         return Predictor(self.graph, self._ranker, params, self.graph.train)
+
+    def predictor(self, evidence: bool = True) -> Predictor:
+        """What answers queries, in ids."""
+        return self._with_evidence if evidence else self._final
 
     def measure(self) -> None:
         """Records the figures of its own validation and test triples."""
@@ -163,10 +170,8 @@ class TrainedModel:
     ) -> Iterator[pa.Table]:
         """As `predict`, a bounded number of rows at a time."""
         options, labels = ReadOptions.of(reading), [head, relation, tail]
-        allowed, predictor = (
-            candidate_ids(self.graph.entities, candidates),
-            self._predictor(evidence),
-        )
+        allowed = candidate_ids(self.graph.entities, candidates)
+        predictor = self.predictor(evidence)
         calibrator = self._calibrator(completeness, evidence) if probability else None
         request = prediction.Request(COUNT.check("top", top), keep_known, allowed, calibrator)
         if queries is None:
@@ -194,7 +199,7 @@ class TrainedModel:
         """As `score`, a bounded number of rows at a time."""
         calibrator = self._calibrator(completeness, evidence) if probability else None
         triples = read_triples(data, ReadOptions.of(reading))
-        return prediction.score_table(self._predictor(evidence), triples, calibrator)
+        return prediction.score_table(self.predictor(evidence), triples, calibrator)
 
     def complete(
         self,
@@ -304,9 +309,6 @@ class TrainedModel:
     def _with_evidence(self) -> Predictor:
         return self.addons.with_evidence(self._final)
 
-    def _predictor(self, evidence: bool) -> Predictor:
-        return self._with_evidence if evidence else self._final
-
     @functools.cached_property
     def _assessor(self) -> Any:
         from kgjax.completion.probabilities import Assessor
@@ -339,10 +341,8 @@ class TrainedModel:
         options = ReadOptions.of(reading)
         if data is None:
             split = self._own_split(split)
-            plain, triples = (
-                self.measured_predictor,
-                self.graph.labelled(getattr(self.graph, split)),
-            )
+            plain = self.measured_predictor
+            triples = self.graph.labelled(getattr(self.graph, split))
         elif split is None:
             plain, triples = self._final, read_triples(data, options)
         else:

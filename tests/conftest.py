@@ -2,9 +2,19 @@ import os
 import shutil
 import tempfile
 
-# Four host devices for the sharding tests, set before JAX starts. Subprocesses inherit the rest.
+# Set before JAX starts. Workers and subprocesses inherit these, and so share compiled programs.
 os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["KGJAX_CACHE"] = _CACHE = tempfile.mkdtemp(prefix="kgjax-tests-")
+os.environ["KGJAX_CACHE"] = (
+    os.environ["KGJAX_CACHE"]
+    if "PYTEST_XDIST_WORKER" in os.environ
+    else tempfile.mkdtemp(prefix="kgjax-tests-")
+)
+os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.join(os.environ["KGJAX_CACHE"], "compiled")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+# The programs are tiny, so most of the suite's time is in compiling them.
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+)
 
 import jax
 import pytest
@@ -12,13 +22,12 @@ from helpers import FAST, family_graph
 
 import kgjax
 
-jax.config.update("jax_num_cpu_devices", 4)
-jax.config.update("jax_compilation_cache_dir", os.path.join(_CACHE, "tests"))
-jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+jax.config.update("jax_num_cpu_devices", 4)  # for the sharding tests
 
 
 def pytest_unconfigure():
-    shutil.rmtree(_CACHE, ignore_errors=True)
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        shutil.rmtree(os.environ["KGJAX_CACHE"], ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -65,10 +65,8 @@ def _calibration() -> Iterator[Row]:
         hidden = np.random.default_rng(0).random(len(whole.facts)) < _HIDDEN
         model = kgjax.train(whole.labelled(whole.facts[~hidden]), completeness=1 - _HIDDEN)
         found = model.complete(int(hidden.sum()))
-        true, chances = (
-            is_among(whole.ids(found.to_arrow()), whole.facts),
-            np.array(found["probability"]),
-        )
+        true = is_among(whole.ids(found.to_arrow()), whole.facts)
+        chances = np.array(found["probability"])
         gaps = np.bincount((chances * _BINS).astype(int), chances - true)
         yield {
             "graph": name,

@@ -110,11 +110,9 @@ def pykeen_mrr_after(data: str, seconds: float) -> tuple[float, float]:
     graph, small = kgjax.load_graph(data), lambda x: 1e-3 * torch.randn_like(x)
     options = {"entity_initializer": small, "relation_initializer": small, "regularizer": None}
     model, factory = _pykeen(graph, "complex", 128, True, loss="crossentropy", **options)
-    optimiser, triples, spent = (
-        torch.optim.Adagrad(model.parameters(), 0.2),
-        factory(graph.train),
-        0.0,
-    )
+    optimiser = torch.optim.Adagrad(model.parameters(), 0.2)
+    triples = factory(graph.train)
+    spent = 0.0
     loop = SLCWATrainingLoop(
         model=model,
         triples_factory=triples,

@@ -45,10 +45,8 @@ def _served(name: str, inputs: list[str]) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         trained = command("rec", "train", *inputs, f"--out={folder}/run")
         model = kgjax.rec.load(f"{folder}/run")
-        labels, rng = (
-            np.array(model.log.catalogue.items.labels.to_pylist()),
-            np.random.default_rng(0),
-        )
+        labels = np.array(model.log.catalogue.items.labels.to_pylist())
+        rng = np.random.default_rng(0)
         query = ["rec", "recommend", f"--run={folder}/run", f"--liked={labels[0]}"]
         cached = [command(*query, cache=f"{folder}/cache")["wall"] for _ in range(2)][1]
     test = trained["test"]
@@ -103,10 +101,8 @@ def _episodes() -> Iterator[Row]:
     """Our whole step, against PyTorch's episodes alone, on the same weights and users."""
     from experiments.benchmarks.torch_maml import loop_over_users
 
-    data, resources = (
-        kgjax.rec.load_rec_data(**rec_keywords(_DATA.value[0])),
-        kgjax.Resources(devices=1),
-    )
+    data = kgjax.rec.load_rec_data(**rec_keywords(_DATA.value[0]))
+    resources = kgjax.Resources(devices=1)
     training = RecTraining(data, {"model": "ease"}, resources)
     log, settings = training.split.train, training.record.settings
     learner = MetaLearner(log, settings, resources)

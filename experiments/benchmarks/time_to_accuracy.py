@@ -37,10 +37,8 @@ def _kgjax(data: str, target: float, seed: int) -> Row:
         nonlocal judging
         if position.just_validated:
             now = time.perf_counter()
-            found["seconds"], found["with its own validation"] = (
-                set_up + position.seconds,
-                now - started - judging,
-            )
+            found["seconds"] = set_up + position.seconds
+            found["with its own validation"] = now - started - judging
             found["epochs"] = position.history[-1]["epoch"]
             found["MRR"] = training.model().evaluate(split="valid")["mrr"]
             position.stopped_by = "stop_at_mrr" if found["MRR"] >= target else position.stopped_by

@@ -212,3 +212,22 @@ def export(given: Flags) -> None:
     require(given, "out")
     _model(given).export(given.out, given.kind)
     output.summary({"out": given.out}, f"Wrote {given.out}.", given.json)
+
+
+@command(
+    flags.run,
+    flag("out", str, "The .html file to write."),
+    flag("liked", list, "For a recommender: an item of the visitor whom the page shows."),
+    flag("user", str, "For a recommender: shows this user of the training log instead."),
+)
+def report(given: Flags) -> None:
+    """Writes one offline page of results and plots, for a graph's run or a recommender's."""
+    from kgjax.runs.folder import RunFolder
+
+    require(given, "run", "out")
+    if RunFolder(given.run).kind() == "graph":
+        model = _model(given)
+    else:
+        model = kgjax.rec.load(given.run, names=flags.given_names(given))
+    kgjax.report.write(model, given.out, given.liked, given.user)
+    output.summary({"out": given.out}, f"Wrote {given.out}.", given.json)

@@ -35,10 +35,8 @@ def run_demo(out: str | None) -> tuple[dict[str, Any], str]:
 
 
 def _recommend() -> tuple[dict[str, Any], str]:
-    model, clicks = (
-        kgjax.rec.train(*kgjax.rec.generated_shop(), preset="quick"),
-        ["item-3", "item-19"],
-    )
+    model = kgjax.rec.train(*kgjax.rec.generated_shop(), preset="quick")
+    clicks = ["item-3", "item-19"]
     found = model.recommend(clicks, top=3, explain=True).to_arrow()
     shown = Table(found.select(["rank", "item", "because"]))
     text = (

@@ -1,5 +1,7 @@
 """Fits the chance that a triple is a validation fact, from those and a sample of all others."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize, special
 
@@ -16,6 +18,15 @@ _PRIOR_OF_WEIGHTS, _PRIOR_OF_OFFSETS = 2.0, 6.0
 _COST_OF_CEILING, _SHARPNESS = 40.0, 100.0
 
 
+class Sample(NamedTuple):
+    """Triples, each weighted by how many it stands for, where a held-out fact has weight 1."""
+
+    features: np.ndarray
+    relations: np.ndarray
+    is_fact: np.ndarray
+    weights: np.ndarray
+
+
 def calibrate(
     assessor: Assessor, valid: np.ndarray, seed: int, completeness: float
 ) -> Calibration | None:
@@ -27,31 +38,38 @@ def calibrate(
         log.info("The graph is too small to calibrate, so it gets scores without probabilities.")
         return None
     covered = _covered(predictor.trained, valid, predictor.relations)
-    count = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)), 300, _MOST_QUERIES))
-    others, weights = _other_triples(assessor, covered, count, rng)
-    kept = ~is_among(others, valid) & ~predictor.is_trained(others)
-    facts = rng.permutation(valid)[: count * _MOST_TRIPLES // _MOST_QUERIES]
-    triples = np.concatenate([facts, others[kept]])
-    weights = np.concatenate([np.full(len(facts), len(valid) / len(facts)), weights[kept]])
-    is_fact, features = np.arange(len(triples)) < len(facts), assessor(triples).features()
+    sample = held_out_sample(assessor, valid, covered, rng)
     # The test split is taken to be as large as the validation one, so that it need not be read.
     sizes = Sizes(int(covered[predictor.trained[:, 1]].sum()), len(valid), len(valid))
-    sample = features, triples[:, 1], is_fact, weights * len(facts) / len(valid)
     fitted = _fit(*sample, len(covered), sizes.valid / sizes.lacking(completeness))
-    _note_if_less_complete(
-        fitted.held_out_chance(features[is_fact], facts[:, 1]), sizes, completeness
-    )
+    chances = fitted.held_out_chance(sample.features, sample.relations)[sample.is_fact]
+    _note_doubt_of_completeness(chances, sizes, completeness)
     return fitted._replace(offsets=np.where(covered, fitted.offsets, np.nan))
 
 
-def _note_if_less_complete(chances: np.ndarray, sizes: Sizes, completeness: float) -> None:
+def held_out_sample(
+    assessor: Assessor, held_out: np.ndarray, covered: np.ndarray, rng: np.random.Generator
+) -> Sample:
+    """Some of these facts, and some of all other plausible triples of the `covered` relations."""
+    predictor = assessor.predictor
+    count = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)), 300, _MOST_QUERIES))
+    others, weights = _other_triples(assessor, covered, count, rng)
+    kept = ~is_among(others, held_out) & ~predictor.is_trained(others)
+    facts = rng.permutation(held_out)[: count * _MOST_TRIPLES // _MOST_QUERIES]
+    triples = np.concatenate([facts, others[kept]])
+    weights = np.append(np.ones(len(facts)), weights[kept] * len(facts) / len(held_out))
+    is_fact = np.arange(len(triples)) < len(facts)
+    return Sample(assessor(triples).features(), triples[:, 1], is_fact, weights)
+
+
+def _note_doubt_of_completeness(chances: np.ndarray, sizes: Sizes, completeness: float) -> None:
     """The surest triples are held out at the sampling rate, if they are all true."""
     least = sum(sizes) / (sizes.train + sizes.valid / np.quantile(chances, 0.98))
-    if least < completeness - 0.05:
+    if not -0.05 < least - completeness < 0.02:
         log.info(
             "Probabilities take the graph to be %.0f%% complete. If its likeliest missing facts "
-            "are all true, it is nearer %.0f%%, and they are too low: see --completeness.",
-            *(100 * completeness, 100 * least),
+            "are all true, it is nearer %.0f%%, and they are too %s: see --completeness.",
+            *(100 * completeness, min(100 * least, 99), "low" if least < completeness else "high"),
         )
 
 

@@ -46,10 +46,8 @@ def propose(
     merits, scores = np.zeros(len(pool)), np.empty(len(pool), np.float32)
     for part in with_progress("assess", len(pool), _LEAST_POOL):
         found = assessor(pool[part])
-        scores[part], merits[part] = (
-            found.log_probabilities.mean(axis=0),
-            found.promise.mean(axis=0),
-        )
+        scores[part] = found.log_probabilities.mean(axis=0)
+        merits[part] = found.promise.mean(axis=0)
         if calibrator:
             merits[part] = calibrator.held_out_chance(found, pool[part])
             if calibrator.true_chance(merits[part]).max(initial=0) < least_probability:

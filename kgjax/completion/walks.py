@@ -142,11 +142,9 @@ def follow(
                     if end == head or (hide and at == head and step == relation and end == tail):
                         continue
                     if places[end] < 0:
-                        places[end], ends[source + 1, size], chances[source + 1, size] = (
-                            size,
-                            end,
-                            0,
-                        )
+                        places[end] = size
+                        ends[source + 1, size] = end
+                        chances[source + 1, size] = 0
                         size += 1
                     chances[source + 1, places[end]] += chances[source, place] / (stop - start)
             for place in range(size):
@@ -155,10 +153,8 @@ def follow(
             depth += 1
         sizes[rule] = sizes[rules + depth]
         for place in range(sizes[rule]):
-            ends[rule, place], chances[rule, place] = (
-                ends[rules + depth, place],
-                chances[rules + depth, place],
-            )
+            ends[rule, place] = ends[rules + depth, place]
+            chances[rule, place] = chances[rules + depth, place]
 
 
 def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -32,7 +32,7 @@ def prototype_table(predictor: Predictor, relations: Sequence[int], top: int) ->
 
 
 def _rows(predictor: Predictor, relations: Sequence[int], top: int) -> Iterator[tuple[float, ...]]:
-    features, probes, offsets = _on_host(predictor)
+    features, probes, offsets = gate_arrays(predictor)
     slots = Slots(predictor.trained, predictor.relations)
     for relation, side in ((relation, side) for relation in relations for side in (1, 0)):
         slot = relation + side * predictor.relations
@@ -48,7 +48,7 @@ def _rows(predictor: Predictor, relations: Sequence[int], top: int) -> Iterator[
                 yield relation, side, number, shares[prototype], rank, entity
 
 
-def _on_host(predictor: Predictor) -> tuple[np.ndarray, ...]:
+def gate_arrays(predictor: Predictor) -> tuple[np.ndarray, ...]:
     """Every entity's features [N, F], and every slot's probes [2 R, K, F] and offsets."""
     scorer, params = predictor.ranker.scorer, predictor.params
     gating, slots = scorer.model.gating, np.arange(2 * scorer.relations)

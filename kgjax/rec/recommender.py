@@ -54,9 +54,12 @@ class Recommender:
         self.record, self.arrays, self.log, self._users = record, arrays, log, users
 
     def __repr__(self) -> str:
+        return self.title + (f"\n{self.evaluate()}" if self.metrics else "")
+
+    @property
+    def title(self) -> str:
         blended = f" ({', '.join(self.record.members)})" * bool(self.record.blend)
-        title = f"{self.settings.model}{blended} on {counted(len(self.log.catalogue), 'item')}"
-        return title + (f"\n{self.evaluate()}" if self.metrics else "")
+        return f"{self.settings.model}{blended} on {counted(len(self.log.catalogue), 'item')}"
 
     @property
     def settings(self) -> RecSettings:

@@ -60,16 +60,21 @@ class RunFolder:
             f"{FORMAT_VERSION}. Upgrade kgjax."
         )
 
+    def kind(self) -> str:
+        """`graph` or `recommender`."""
+        fields = self.open()
+        return fields.get("kind", "graph") if isinstance(fields, dict) else "graph"
+
     def record_as(self, kind: str, record: Callable[..., Any], parts: dict[str, Any]) -> Any:
         """Opens the run's `record`, if it is of this kind. `parts` are its fields' own classes."""
         fields = self.open()
         try:
-            if (found := fields.get("kind", "graph")) != kind:
+            if (found := self.kind()) != kind:
                 raise UserError(
                     f"{self.shown} holds a {found} run. Use `{_COMMANDS[found]}` on it."
                 )
             return record(**fields | {name: part(**fields[name]) for name, part in parts.items()})
-        except (AttributeError, KeyError, TypeError) as error:
+        except (KeyError, TypeError) as error:
             raise self.damaged(f"run.json is incomplete ({error})") from None
 
     def damaged(self, symptom: str) -> UserError:

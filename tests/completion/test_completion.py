@@ -225,7 +225,6 @@ def test_an_unfrozen_update_moves_old_vectors_a_little(model):
 
 def test_the_commands_and_completes_output_as_input(folder, tmp_path, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     monkeypatch.setattr("kgjax.cli.launcher._show_notes", lambda level: None)
 
     def run(*line):

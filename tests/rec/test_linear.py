@@ -34,10 +34,8 @@ def test_ease_equals_its_closed_form(form, monkeypatch):
 
 def test_fold_in_solves_the_weighted_least_squares():
     rng = np.random.default_rng(0)
-    rows, vectors = (
-        rng.random((30, 40)) * (rng.random((30, 40)) < np.arange(30)[:, None] / 40),
-        rng.normal(size=(40, 5)),
-    )
+    rows = rng.random((30, 40)) * (rng.random((30, 40)) < np.arange(30)[:, None] / 40)
+    vectors = rng.normal(size=(40, 5))
     found = ials.fold_in(sparse.csr_array(rows), vectors, ials.shared_part(vectors, 2), 3)
     for row, solved in zip(rows, found, strict=True):
         weighted = vectors.T * (1 + 3 * row)

@@ -199,7 +199,6 @@ def test_a_resumed_run_equals_an_unbroken_one(shop, save, tmp_path, monkeypatch)
 
 def test_the_commands(tmp_path, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     monkeypatch.setattr("kgjax.cli.launcher._show_notes", lambda level: None)
     write_table(SHOP.interactions, "log.csv")
     facts = [

@@ -50,11 +50,9 @@ class _Terms:
     """Labels for RDF terms, the same each time that a file is read."""
 
     def __init__(self, oxigraph: Any, reading: Reading) -> None:
-        self.literal, self._iri, self._blank = (
-            oxigraph.Literal,
-            oxigraph.NamedNode,
-            oxigraph.BlankNode,
-        )
+        self.literal = oxigraph.Literal
+        self._iri = oxigraph.NamedNode
+        self._blank = oxigraph.BlankNode
         self._file = Path(reading.report.source).stem
         self._numbers: dict[str, int] = {}
 

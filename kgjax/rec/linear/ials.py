@@ -63,10 +63,8 @@ def fold_in(
         steps = np.arange(lengths[group[0]])
         places = np.minimum(rows.indptr[group, None] + steps, rows.nnz - 1)
         real = steps < lengths[group, None]
-        extra, own = (
-            np.float32(confidence) * rows.data[places] * real,
-            vectors[rows.indices[places]],
-        )
+        extra = np.float32(confidence) * rows.data[places] * real
+        own = vectors[rows.indices[places]]
         left = shared + (own * extra[..., None]).swapaxes(1, 2) @ own
         solved[group] = np.linalg.solve(left, ((real + extra)[:, None] @ own).swapaxes(1, 2))[
             ..., 0

@@ -62,10 +62,8 @@ class EpisodeSampler:
     def _step(self, step: int) -> Episodes:
         rng = np.random.default_rng([self._settings.seed, step, 9])
         users = rng.choice(self._users, self._settings.batch_size)
-        starts, lengths = (
-            self._log.histories.starts[users, None],
-            self._log.histories.lengths[users, None],
-        )
+        starts = self._log.histories.starts[users, None]
+        lengths = self._log.histories.lengths[users, None]
         support, real = self._support(rng, starts, lengths)
         query = self._shuffled[starts + rng.integers(lengths, size=(len(users), self._queries))]
         asked = ~((query[..., None] == support[:, None]) & real[:, None]).any(axis=-1)
@@ -93,10 +91,8 @@ class EpisodeSampler:
         self, rng: np.random.Generator, starts: np.ndarray, lengths: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Distinct items: one from each equal part of a shuffled history, or a run in time."""
-        most, turns = (
-            np.minimum(self._settings.support, lengths - 1),
-            np.arange(self._settings.support),
-        )
+        most = np.minimum(self._settings.support, lengths - 1)
+        turns = np.arange(self._settings.support)
         sizes = np.where(rng.random(most.shape) < _SHORTER_SHARE, rng.integers(most) + 1, most)
         turns = np.minimum(turns, sizes - 1)
         places = rng.integers(turns * lengths // sizes, (turns + 1) * lengths // sizes)
