@@ -31,7 +31,11 @@ def _prototype(settings: Settings) -> Gate:
     scale, reduce = settings.gate_scale, max_softmax if printed else nearness
     counts = prototype_counts(settings.prototypes).values()
     most = max(count or MOST_AUTOMATIC_PROTOTYPES for pair in counts for count in pair)
-    return Gate("prototype", lambda matches: scale * reduce(matches), most, offsets=not printed)
+    # At the full rate, a gate that multiplies a distance learns to silence it.
+    rate = 0.01 if scale < 0 else 1.0
+    return Gate(
+        "prototype", lambda found: scale * reduce(found), most, offsets=not printed, rate=rate
+    )
 
 
 GATES: dict[str, Callable[[Settings], Gate]] = {

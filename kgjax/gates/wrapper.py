@@ -34,6 +34,7 @@ class Gate:
       own_width: gives entities type vectors of this width, matched by cosine. At 0, prototypes
         meet the base model's embedding, projected if the model projects.
       offsets: whether each prototype learns a number that is added to its matches.
+      rate: the prototypes' learning rate, as a multiple of the relations'.
       entity: any other arrays for an entity's row.
     """
 
@@ -42,6 +43,7 @@ class Gate:
     prototypes: int = 1
     own_width: int = 0
     offsets: bool = True
+    rate: float = 1.0
     entity: Mapping[str, Field] = dataclasses.field(default_factory=dict)
 
 
@@ -98,7 +100,7 @@ def gated(
     own = {"vector": Field((width,), _short, penalised=False)} if gate.own_width else {}
     shape = (sides, gate.prototypes)
     slots = {
-        "vectors": Field((*shape, width), _short, penalised=not gate.own_width),
+        "vectors": Field((*shape, width), _short, penalised=not gate.own_width, rate=gate.rate),
         "offsets": Field(shape, zeros, penalised=False, rate=float(gate.offsets)),
     }
 

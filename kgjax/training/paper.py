@@ -34,10 +34,11 @@ def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[st
     values["reciprocal"] = model.invert is None  # the networks have no other way to rank heads
     if model.name == "rotate":
         values["relation_rate"] = 10.0  # phases have further to go
-    if typing in ("separate", "cooccurrence"):  # chapter 3
-        values |= {"composition": "sigmoids", "gate_scale": 1.0, "dim": 200 * model.parts}
-        values |= {"batch_size": 4096, "learning_rate": 0.005, "penalty": 1e-4}
-        values |= {"negatives": 200, "negatives_per_triple": 0}
+    if typing in ("separate", "cooccurrence"):
+        values |= {"composition": "sigmoids", "gate_scale": 1.0}
+        if not model.compare.distance:  # chapter 3 has bilinear models only
+            values |= {"dim": 200 * model.parts, "batch_size": 4096, "learning_rate": 0.005}
+            values |= {"penalty": 1e-4, "negatives": 200, "negatives_per_triple": 0}
     if typing == "cooccurrence":
         values |= {"calibration_every": 5, "calibration_weight": 0.01}
     if typing == "prototype":
@@ -45,8 +46,8 @@ def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[st
         # A distance is negative, so a good type must shrink it.
         sign = -1 if composition == "product" and model.compare.distance else 1
         values |= {"composition": composition, "gate_scale": 4.0 * sign, "prototypes": "10"}
-        if sign < 0:  # the gates shrink a distance 70-fold, so it has far to grow
-            values |= {"learning_rate": 0.005, "penalty": 1e-5}
+        if sign < 0:  # the gates shrink a distance, so it has further to grow
+            values["learning_rate"] = 0.001
         values |= {"prototype_gate": "max_softmax"}
         values |= {"calibration_every": 50, "calibration_weight": 0.1}
     if chosen.get("pretrain") == "metagraph":
