@@ -70,8 +70,10 @@ def _graph_sections(model: TrainedModel) -> Sections:
 def _figures(model: TrainedModel) -> str:
     rows = []
     for split, found in model.metrics.items():
-        variants = {split: found, f"{split}, without evidence": found.get("embedding")}
-        for name, figures in filter(lambda pair: pair[1], variants.items()):
+        variants: dict[str, Any] = {split: found}
+        if "embedding" in found:
+            variants[f"{split}, without evidence"] = found["embedding"]
+        for name, figures in variants.items():
             shown = {key: figures[key] for key in ("mrr", "hits@1", "hits@3", "hits@10")}
             rows.append({"triples": f"{found['triples']:,} {name}", **shown})
     return _table(rows)
