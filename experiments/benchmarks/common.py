@@ -24,6 +24,17 @@ def graph_path(name: str) -> str:
     return str(local) if local.exists() else name
 
 
+def random_triples(entities: int) -> np.ndarray:
+    """Skewed degrees; each relation leads from a cluster of 50 entities to one other cluster."""
+    rng, count = np.random.default_rng(0), 10 * entities
+    heads = (entities * rng.random(count) ** 2).astype(int)
+    heads[:entities] = np.arange(entities)
+    relations = (100 * rng.random(count) ** 2).astype(int)
+    clusters = (heads // 50 + 37 * relations + 1) % (entities // 50)
+    tails = 50 * clusters + rng.integers(50, size=count)
+    return np.column_stack([heads, relations, tails]).astype(np.int32)
+
+
 def seconds_of(job: Callable[[], Any]) -> float:
     started = time.perf_counter()
     job()

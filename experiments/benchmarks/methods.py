@@ -10,8 +10,13 @@ from absl import app, flags
 
 import kgjax
 from experiments.benchmarks import engine
-from experiments.benchmarks.common import Row, graph_path, in_fresh_process, print_table
-from experiments.benchmarks.scale import random_triples
+from experiments.benchmarks.common import (
+    Row,
+    graph_path,
+    in_fresh_process,
+    print_table,
+    random_triples,
+)
 from kgjax.data import Graph, Vocabulary, as_strings, distinct
 from kgjax.metagraph import coarsen
 

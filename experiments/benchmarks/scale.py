@@ -10,22 +10,18 @@ from absl import app, flags
 
 import kgjax
 from experiments.benchmarks import engine
-from experiments.benchmarks.common import Row, command, in_fresh_process, print_table, train
+from experiments.benchmarks.common import (
+    Row,
+    command,
+    in_fresh_process,
+    print_table,
+    random_triples,
+    train,
+)
 from kgjax.data import write_table
 
 _ENTITIES = flags.DEFINE_integer("entities", 1_000_000, "With ten triples for each.")
 _SECONDS = flags.DEFINE_float("seconds", 100, "How long to train.")
-
-
-def random_triples(entities: int) -> np.ndarray:
-    """Skewed degrees; each relation leads from a cluster of 50 entities to one other cluster."""
-    rng, count = np.random.default_rng(0), 10 * entities
-    heads = (entities * rng.random(count) ** 2).astype(int)
-    heads[:entities] = np.arange(entities)
-    relations = (100 * rng.random(count) ** 2).astype(int)
-    clusters = (heads // 50 + 37 * relations + 1) % (entities // 50)
-    tails = 50 * clusters + rng.integers(50, size=count)
-    return np.column_stack([heads, relations, tails]).astype(np.int32)
 
 
 def generate(path: Path, entities: int) -> None:

@@ -101,7 +101,8 @@ class EpisodeSampler:
             first = rng.integers(lengths - sizes + 1) * (rng.random(most.shape) < 0.5)
             in_time = self._log.histories.items[starts + first + turns]
             support = np.where(rng.random(most.shape) < 0.5, in_time, support)
-        return support, np.arange(self._settings.support) < sizes
+        real = np.arange(self._settings.support) < sizes
+        return np.where(real, support, support[:, :1]), real  # padding repeats a real item
 
     def _inclusion(self) -> np.ndarray:
         histories, settings = self._log.histories, self._settings
