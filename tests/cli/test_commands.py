@@ -133,5 +133,5 @@ def test_the_demo_recovers_facts_that_are_true():
     assert found["test"]["mrr"] > 0.5
     assert len(found["recovered"]) == 10
     assert all("\t".join(row.values()) in facts for row in found["recovered"])
-    own = "Training", "fit", "refit", "Probabilities"
+    own = "Training", "fit", "refit", "Probabilities", "Added"
     assert all(line.startswith(own) or "NDCG" in line for line in errors.splitlines()), errors
