@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 
-from absl import flags
-
 from experiments import runner
 from experiments.benchmarks.common import Row
 from experiments.rec_runs import DATA_SETS, blended, network
 from experiments.runner import SMOKE, mean, over_seeds
 from kgjax.rec.settings import BASELINE_NAMES, NETWORK_NAMES
-
-_DATA = flags.DEFINE_list("data", list(DATA_SETS), "Data sets' names, or files of interactions.")
 
 
 def _row(data: str, model: str, runs: list[Row]) -> Row:
@@ -22,8 +18,8 @@ def _row(data: str, model: str, runs: list[Row]) -> Row:
     return row
 
 
-def _rows() -> Iterator[Row]:
-    for data in _DATA.value[: 1 if SMOKE.value else None]:
+def rows() -> Iterator[Row]:
+    for data in runner.data(*DATA_SETS):
         runs = over_seeds(blended, 3, data=data)
         for model in ("auto", "hyperrs", *BASELINE_NAMES):
             yield _row(data, model, [run[model] for run in runs if model in run])
@@ -35,4 +31,4 @@ def _rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    runner.run("cold_start", _rows)
+    runner.run("cold_start", rows)

@@ -8,7 +8,7 @@ import numpy as np
 from experiments import runner
 from experiments.benchmarks.common import Row
 from experiments.graph_runs import fitted, summary
-from experiments.runner import SMOKE, mean, over_seeds, spread
+from experiments.runner import mean, over_seeds, spread
 
 _METHODS = {
     "plain": {},
@@ -29,8 +29,8 @@ def timed(graph: str, model: str, method: str, seconds: float, seed: int) -> Row
     return summary(fitted(graph, model=model, seed=seed, validate_every=5, **choices))
 
 
-def _rows() -> Iterator[Row]:
-    for graph, model, seconds in _BASES[-1:] if SMOKE.value else _BASES:
+def rows() -> Iterator[Row]:
+    for graph, model, seconds in runner.some(_BASES):
         base = {"graph": graph, "model": model, "seconds": seconds}
         runs = {method: over_seeds(timed, 3, method=method, **base) for method in _METHODS}
         for method, found in runs.items():
@@ -47,4 +47,4 @@ def _rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    runner.run("gains", _rows)
+    runner.run("gains", rows)

@@ -4,22 +4,21 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-from absl import flags
 
 import kgjax
 from experiments import runner
-from experiments.benchmarks.common import Row
-from experiments.rec_runs import rec_keywords
+from experiments.benchmarks.common import Row, rec_keywords
 from experiments.runner import SMOKE, mean, over_seeds, spread
 
-_DATA = flags.DEFINE_string("data", "ml-100k", "A data set that has a graph.")
 _MODELS = ("ease", "ials", "content")
 _HIDDEN = 0.5
+# With the usual fifth, a small catalogue has too few cold items to show a difference.
+_COLD_SHARE = 0.5
 
 
-def _inputs() -> tuple[kgjax.Graph, Row]:
+def _inputs(data: str) -> tuple[kgjax.Graph, Row]:
     if not SMOKE.value:
-        keywords = rec_keywords(_DATA.value)
+        keywords = rec_keywords(data)
         return kgjax.load_graph(keywords.pop("graph")), keywords
     shop = kgjax.rec.generated_shop(150, 900, 3000)
     facts = [
@@ -36,12 +35,13 @@ def _half_hidden(graph: kgjax.Graph, seed: int) -> kgjax.Graph:
     return kgjax.load_graph(graph.labelled(graph.facts[kept]))
 
 
-def pipeline(data: str, seed: int) -> Row:
+def pipeline(data: str, cold_share: float, seed: int) -> Row:
     """Cold-item NDCG@10 of each attribute-based model."""
-    graph, keywords = _inputs()
+    graph, keywords = _inputs(data)
     hidden = _half_hidden(graph, seed)
     small: Row = {"dim": 8, "epochs": 3} if SMOKE.value else {}
     run = kgjax.train(hidden, preset="quick", seed=seed, completeness=1 - _HIDDEN, **small)
+    keywords |= {"cold_share": cold_share}
     train = functools.partial(kgjax.rec.train, **keywords, model="ease", seed=seed, refit=False)
     sources: dict[str, Row] = {"whole": {"graph": graph}, "hidden": {"graph": hidden}}
     found = {}
@@ -52,8 +52,8 @@ def pipeline(data: str, seed: int) -> Row:
     return found
 
 
-def _rows() -> Iterator[Row]:
-    runs = over_seeds(pipeline, 3, data=_DATA.value)
+def rows() -> Iterator[Row]:
+    runs = over_seeds(pipeline, 3, data=runner.data("ml-100k")[0], cold_share=_COLD_SHARE)
     for model in _MODELS:
         row: Row = {"model": model, "seeds": len(runs)}
         for graph in ("whole", "hidden", "completed"):
@@ -62,4 +62,4 @@ def _rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    runner.run("graph_to_recommender", _rows)
+    runner.run("graph_to_recommender", rows)

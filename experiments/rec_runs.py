@@ -1,13 +1,14 @@
 """The cells that train a recommender."""
 
 import functools
-import os
 import time
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+import pyarrow.compute as pc
+
 import kgjax
-from experiments.benchmarks.common import Row
+from experiments.benchmarks.common import Row, rec_keywords
 from experiments.runner import SMOKE
 from kgjax.data import RecData
 from kgjax.rec.metrics import measure
@@ -15,33 +16,6 @@ from kgjax.rec.pipeline import RecTraining
 
 DATA_SETS = ("ml-1m", "ml-100k", "book-crossing")
 _SMOKE_SIZE = {"dim": 8, "steps": 2, "batch_size": 8, "validate_every": 2, "inner_steps": 1}
-# Under $KGJAX_DATA/recommendation: each set's folder, its files, and how to read them.
-_LOCAL: dict[str, tuple[str, dict[str, str], dict[str, str]]] = {
-    "ml-1m": (
-        "ml-1m",
-        {"interactions": "ratings_no_timestamp.dat", "items": "movies_extrainfos.dat"},
-        {"list_separator": ",", "attributes": "3,4,6,7,8,9"},
-    ),
-    "ml-100k": (
-        "ml-100k-recbole",
-        {"interactions": "ml-100k.inter", "graph": "ml-100k.kg", "links": "ml-100k.link"},
-        {},
-    ),
-    "book-crossing": (
-        "book-crossing",
-        {"interactions": "book_history.dat", "items": "items_info.dat"},
-        {"items_bad_rows": "skip"},
-    ),
-}
-
-
-def rec_keywords(name: str) -> dict[str, Any]:
-    """For `load_rec_data`: local files if there are any; otherwise a data set's name or a path."""
-    folder, files, reading = _LOCAL.get(name, (name, {}, {}))
-    path = Path(os.environ.get("KGJAX_DATA", "."), "recommendation", folder)
-    if not (files and path.exists()):
-        return {"interactions": name}
-    return {role: str(path / file) for role, file in files.items()} | reading
 
 
 @functools.lru_cache(maxsize=1)
@@ -51,9 +25,18 @@ def data_named(name: str) -> RecData:
     return kgjax.rec.load_rec_data(**rec_keywords(name))
 
 
-def training_of(data: str, **chosen: Any) -> RecTraining:
+def attributes_of(data: str) -> list[str]:
+    return data_named(data).item_facts.facts["attribute"].unique().to_pylist()
+
+
+def training_of(data: str, without: str | None = None, **chosen: Any) -> RecTraining:
+    """`without` is an attribute to leave out."""
+    found = data_named(data)
+    if without:
+        kept = found.item_facts.facts.filter(pc.field("attribute") != without)
+        found = replace(found, item_facts=replace(found.item_facts, facts=kept))
     chosen |= {"refit": False, **(_SMOKE_SIZE if SMOKE.value else {})}
-    return RecTraining(data_named(data), chosen, kgjax.Resources(devices=1))
+    return RecTraining(found, chosen, kgjax.Resources(devices=1))
 
 
 def blended(data: str, **chosen: Any) -> Row:

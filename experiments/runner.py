@@ -7,7 +7,7 @@ or another experiment that needs the same cell, does not repeat it.
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,21 @@ OUT = flags.DEFINE_string("out", "results", "The folder for finished cells and t
 SMOKE = flags.DEFINE_bool("smoke", False, "A few seconds on generated data, to check the code.")
 _SEEDS = flags.DEFINE_integer("seeds", None, "How many seeds; each experiment has its default.")
 _ONLY = flags.DEFINE_string("only", "", "Runs only the cells whose names match this pattern.")
+_DATA = flags.DEFINE_list("data", None, "Graphs or logs, in place of the experiment's own.")
+_SECONDS = flags.DEFINE_float("max_seconds", None, "For each run, where an experiment cuts them.")
+
+
+def data(*default: str) -> Sequence[str]:
+    return (_DATA.value or default)[: 1 if SMOKE.value else None]
+
+
+def seconds(default: float) -> float:
+    return _SECONDS.value or default
+
+
+def some(cases: Iterable[Any]) -> list[Any]:
+    """All of them; or the last alone, at smoke size."""
+    return list(cases)[-1 if SMOKE.value else 0 :]
 
 
 def seeds(default: int) -> range:
@@ -30,12 +45,11 @@ def cell(function: Callable[..., Row], **arguments: Any) -> Row | None:
     """The function's result, from the record if it is there. None if `--only` leaves it out."""
     words = [f"{name}={value}" for name, value in sorted(arguments.items())]
     name = " ".join([function.__name__, *["smoke"] * SMOKE.value, *words])
-    record = Path(OUT.value, "cells.jsonl")
+    record = file_named("cells.jsonl")
     lines = record.read_text().splitlines() if record.exists() else []
     finished = {entry["cell"]: entry["result"] for entry in map(json.loads, lines)}
     if name not in finished and re.search(_ONLY.value, name):
         finished[name] = function(**arguments)
-        record.parent.mkdir(parents=True, exist_ok=True)
         with record.open("a") as file:
             file.write(json.dumps({"cell": name, "result": _rounded(finished[name])}) + "\n")
     return finished.get(name)
@@ -57,18 +71,27 @@ def spread(rows: Iterable[Row], *path: str) -> float | None:
     return float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
 
 
+def write(name: str, rows: Iterable[Row]) -> str:
+    """Writes NAME.json and NAME.md, and returns the latter's text."""
+    found = list(rows)
+    file_named(f"{name}.json").write_text(json.dumps(_rounded(found), indent=1) + "\n")
+    file_named(f"{name}.md").write_text(table := "\n".join(markdown(found)) + "\n")
+    return table
+
+
 def run(name: str, rows: Callable[[], Iterable[Row]]) -> None:
-    """Parses the flags, then writes the experiment's rows as NAME.json and NAME.md."""
+    """An experiment's command line."""
 
     def main(_: list[str]) -> None:
         logging.getLogger().setLevel(logging.WARNING)
-        found, folder = list(rows()), Path(OUT.value)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}.json").write_text(json.dumps(_rounded(found), indent=1) + "\n")
-        (folder / f"{name}.md").write_text(table := "\n".join(markdown(found)) + "\n")
-        print(table)
+        print(write(name, rows()))
 
     app.run(main)
+
+
+def file_named(name: str) -> Path:
+    Path(OUT.value).mkdir(parents=True, exist_ok=True)
+    return Path(OUT.value, name)
 
 
 def _at(rows: Iterable[Row], path: tuple[str, ...]) -> Iterator[float]:

@@ -3,15 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from absl import flags
-
+from experiments import runner
 from experiments.benchmarks.common import Row
 from experiments.graph_runs import fitted, summary
-from experiments.runner import SMOKE, mean, over_seeds
+from experiments.runner import mean, over_seeds
 
 GRAPHS = ("fb15k-237", "wn18rr", "yago3-10")
-_GRAPHS = flags.DEFINE_list("graphs", list(GRAPHS[:2]), f"Some of {', '.join(GRAPHS)}.")
-_SECONDS = flags.DEFINE_float("max_seconds", 600, "A run is cut after this long.")
 
 Published = Mapping[tuple[str, str], tuple[float | None, ...]]
 
@@ -43,9 +40,11 @@ TRAIN_FILTER: Published = {
 }
 # Rows whose point of the thesis's grid is not the preset's.
 _GRID_POINTS: dict[tuple[str, str, str], dict[str, Any]] = {
-    ("wn18rr", "distmult", "prototype"): {"prototypes": 2},  # Table 4.6
-    ("wn18rr", "complex", "prototype"): {"prototypes": 2},
+    ("wn18rr", model, typing): {"learning_rate": 0.001} | more
+    for model in ("distmult", "complex")
+    for typing, more in (("none", {}), ("prototype", {"prototypes": 2}))  # Table 4.6
 }
+_PRESET_PROTOTYPES = 10
 _BY_FILTER = {"all": FULL_FILTER, "train": TRAIN_FILTER}
 
 
@@ -56,22 +55,31 @@ def paper_run(graph: str, model: str, typing: str, **more: Any) -> Row:
         for name, table in _BY_FILTER.items()
         if (model, typing) in table and (figure := table[model, typing][GRAPHS.index(graph)])
     }
-    choices = {"model": model, "typing": typing, "preset": "paper", "max_seconds": _SECONDS.value}
-    return summary(fitted(graph, until, **choices | more), tuple(_BY_FILTER))
+    choices = {"model": model, "typing": typing, "preset": "paper"} | more
+    found = fitted(graph, until, max_seconds=runner.seconds(600), **choices)
+    return summary(found, tuple(_BY_FILTER))
 
 
-def rows(filter: str) -> Iterator[Row]:
-    for graph in _GRAPHS.value[: 1 if SMOKE.value else None]:
-        table = list(_BY_FILTER[filter].items())
-        for (model, typing), figures in table[-1:] if SMOKE.value else table:
-            more = _GRID_POINTS.get((graph, model, typing), {})
-            runs = over_seeds(paper_run, 1, graph=graph, model=model, typing=typing, **more)
-            yield {
-                "graph": graph,
-                "model": model,
-                "typing": typing,
-                "thesis MRR": figures[GRAPHS.index(graph)],
-                **{name: mean(runs, filter, name.lower()) for name in ("MRR", "Hits@1", "Hits@10")},
-                "epochs": mean(runs, "epochs"),
-                "stopped by": ", ".join(sorted({run["stopped_by"] for run in runs})) or "not run",
-            }
+def row(graph: str, model: str, typing: str, filter: str, thesis: float | None, **more: Any) -> Row:
+    more = _GRID_POINTS.get((graph, model, typing), {}) | more
+    if more.get("prototypes") == _PRESET_PROTOTYPES:  # so that the tables share the run
+        del more["prototypes"]
+    runs = over_seeds(paper_run, 1, graph=graph, model=model, typing=typing, **more)
+    return {
+        "graph": graph,
+        "model": model,
+        "typing": typing,
+        "thesis MRR": thesis,
+        **{name: mean(runs, filter, name.lower()) for name in ("MRR", "Hits@1", "Hits@10")},
+        "epochs": mean(runs, "epochs"),
+        "seconds": mean(runs, "seconds"),
+        "stopped by": ", ".join(sorted({run["stopped_by"] for run in runs})) or "not run",
+    }
+
+
+def rows(table: Published, filter: str) -> Iterator[Row]:
+    """The rows that the thesis has a figure for."""
+    for graph in runner.data(*GRAPHS):
+        for (model, typing), figures in runner.some(table.items()):
+            if figure := figures[GRAPHS.index(graph)]:
+                yield row(graph, model, typing, filter, figure)

@@ -15,7 +15,6 @@ from experiments.benchmarks.common import Row, graph_path
 from experiments.graph_runs import fitted, summary
 from experiments.runner import SMOKE, mean, over_seeds
 
-_GRAPH = flags.DEFINE_string("graph", "codex-s", "A graph with a test set.")
 _TYPES = flags.DEFINE_string(
     "types", None, "Lines of an entity, a tab and a type; by default extras/entity2type.tsv."
 )
@@ -29,11 +28,11 @@ _METHODS: dict[str, dict[str, Any]] = {
 }
 
 
-def _share_a_type(graph: kgjax.Graph) -> np.ndarray:
+def _share_a_type(graph: kgjax.Graph, name: str) -> np.ndarray:
     """[N, N]. The bundled graph has no types, so there a relation stands for its heads' type."""
     entities, kinds = graph.train[:, 0], graph.train[:, 1]
     if not SMOKE.value:
-        path = Path(_TYPES.value or Path(graph_path(_GRAPH.value), "extras", "entity2type.tsv"))
+        path = Path(_TYPES.value or Path(graph_path(name), "extras", "entity2type.tsv"))
         labels, names = np.array([row.split("\t") for row in path.read_text().splitlines()]).T
         entities, kinds = graph.entities.lookup(labels), np.unique(names, return_inverse=True)[1]
     places = entities[entities >= 0], kinds[entities >= 0]
@@ -49,7 +48,7 @@ def agreement(graph: str, method: str, seed: int) -> Row:
     )
     vectors = model.embeddings()[1][:, : model.settings.dim]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    alike, apart = _share_a_type(model.graph), ~np.eye(len(vectors), dtype=bool)
+    alike, apart = _share_a_type(model.graph, graph), ~np.eye(len(vectors), dtype=bool)
     nearest = np.argsort(np.where(apart, -vectors @ vectors.T, 2), axis=1)[:, :_NEIGHBOURS]
     clusters = kmeans2(vectors, _CLUSTERS, 20, minit="++", rng=seed)[1]
     together = (clusters[:, None] == clusters) & apart
@@ -59,9 +58,9 @@ def agreement(graph: str, method: str, seed: int) -> Row:
     }
 
 
-def _rows() -> Iterator[Row]:
-    for method in list(_METHODS)[-1:] if SMOKE.value else _METHODS:
-        runs = over_seeds(agreement, 3, graph=_GRAPH.value, method=method)
+def rows() -> Iterator[Row]:
+    for method in runner.some(_METHODS):
+        runs = over_seeds(agreement, 3, graph=runner.data("codex-s")[0], method=method)
         yield {
             "method": method,
             "neighbours that share a type": mean(runs, "neighbours"),
@@ -71,4 +70,4 @@ def _rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    runner.run("type_agreement", _rows)
+    runner.run("type_agreement", rows)

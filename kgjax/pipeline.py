@@ -18,7 +18,7 @@ from kgjax.loop.loop import Diverged, Plan, Position, run_loop
 from kgjax.loop.progress import Progress
 from kgjax.loop.stopping import CheckpointClock, Stopper
 from kgjax.losses.extra import ExtraLoss
-from kgjax.losses.registry import find_loss, register_loss
+from kgjax.losses.registry import register_loss
 from kgjax.planning import check_hosts_agree, check_resumable, plan_run
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import Path, RunFolder
@@ -34,7 +34,6 @@ from kgjax.trained import TrainedModel, load, ranker_for
 from kgjax.training.batches import Batcher
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
-from kgjax.training.objective import Objective
 from kgjax.training.pretraining import pretrain
 from kgjax.training.refit import REFIT_SHARE, refit_triples
 from kgjax.training.sampling import chunk_for
@@ -131,12 +130,11 @@ class Training:
         self._chunk = chunk_for(scorer, graph.train, settings)
         self._parts = scorer, layout, settings
         self.batcher = self._batcher_for(graph.train)
-        objective = Objective(scorer, settings, find_loss(settings), self.batcher.extra_losses)
         saved = self._restore() if folder and folder.has("arrays") else {}
         state = saved.get("state") or initial_state(
             saved.get("model") or first_params(graph, *self._parts), *self._parts
         )
-        self.learner = Learner(objective, self.batcher, state, resources.spmd)
+        self.learner = Learner(self.batcher, state, resources.spmd)
         self.learner.average, self.learner.best = saved.get("average"), saved.get("measured")
         self._addons = Addons.of(folder)
         self._clock = CheckpointClock(resources.checkpoint_seconds)
@@ -184,8 +182,9 @@ class Training:
         valid, test = (
             testable(graph, split, record.target_relations) for split in ("valid", "test")
         )
-        self._addons = Addons.fit(self.model().measured_predictor, valid, test, record)
-        self.model().measure()
+        model = self.model()
+        model.addons = self._addons = Addons.fit(model.measured_predictor, valid, test, record)
+        model.measure()
         record.stage = "refit" if record.absorbed else "finished"
         if self.folder:
             self.folder.save(record.to_json(), addons=self._addons.write)

@@ -105,6 +105,12 @@ class Settings:
     negatives_per_triple: int = setting(
         WHOLE, "Gives each query its own random part of the candidates, this many on average.", 0
     )
+    correct_sampling: bool = setting(
+        SWITCH, "Makes the softmax over the candidates estimate that over all entities.", True
+    )
+    exact_every: int = setting(
+        COUNT, "With a sum of moduli, the steps between these use the faster L2 distance.", 1
+    )
     loss: str = setting(NAME, "softmax, margin, logistic or self_adversarial.", "softmax")
     margin: float = setting(WEIGHT, "The margin loss's margin; the logistic losses' offset.")
     temperature: float = setting(POSITIVE, "Sharpens the self-adversarial weights.", 1.0)

@@ -16,7 +16,6 @@ from kgjax.errors import UserError
 from kgjax.loop.loop import Position
 from kgjax.loop.progress import run_with_progress
 from kgjax.loop.stopping import Stopper
-from kgjax.losses.registry import find_loss
 from kgjax.pipeline import first_params
 from kgjax.runs.folder import Path, RunFolder
 from kgjax.scores.scorer import Params
@@ -27,7 +26,6 @@ from kgjax.trained import TrainedModel, ranker_for
 from kgjax.training.batches import Batcher, Frozen
 from kgjax.training.learner import Learner, copy
 from kgjax.training.memory import check_memory
-from kgjax.training.objective import Objective
 from kgjax.training.sampling import chunk_for
 from kgjax.training.state import initial_state
 
@@ -50,7 +48,8 @@ def update(
 
     Args:
       model: a finished run.
-      data: anything that `load_graph` takes, with its keywords; `valid` and `test` are measured.
+      data: anything that `load_graph` takes, with its keywords. A `valid` or `test` split is
+        measured, together with what the run has of it.
       out: a new folder to save it in.
       unfreeze: lets the old vectors move too, once the new ones are learnt.
       epochs: passes over the new facts.
@@ -60,9 +59,10 @@ def update(
         raise UserError("This run is unfinished. Finish it with --resume first.")
     folder = None if out is None else RunFolder(out)
     with folder.claimed() if folder else contextlib.nullcontext():
-        graph = named(_extended(model, load_graph(data, **reading)), names)
+        new = load_graph(data, **reading)
+        graph = named(_extended(model, new), names)
         updated = _learn(model, graph, unfreeze, epochs and POSITIVE.check("epochs", epochs))
-        updated.measure()
+        updated.measure([split for split in ("valid", "test") if len(getattr(new, split))])
         if folder:
             updated.write(folder)
     return updated
@@ -122,12 +122,7 @@ def _learn(model: TrainedModel, graph: Graph, unfreeze: bool, epochs: float | No
         batcher = dataclasses.replace(
             batcher, boosts=np.asarray(-np.log(share) * ~old_entities, np.float32)
         )
-        learner = Learner(
-            Objective(scorer, own, find_loss(own)),
-            batcher,
-            initial_state(params, *parts),
-            "shard_map",
-        )
+        learner = Learner(batcher, initial_state(params, *parts))
         plan = learner.begin(batcher, position.step, batcher.sampler.steps_per_epoch)
         position.stopped_by = None
         run_with_progress("update", learner, plan, position, Stopper())

@@ -44,6 +44,12 @@ def model(run):
 
 
 @pytest.fixture
+def one_device(monkeypatch):
+    """As most users have; four on two cores are slow."""
+    monkeypatch.setattr(jax, "local_devices", lambda *_, all=jax.local_devices: all()[:1])
+
+
+@pytest.fixture
 def facts_file(tmp_path):
     path = tmp_path / "facts.tsv"
     path.write_text("".join("\t".join(triple) + "\n" for triple in family_graph()))

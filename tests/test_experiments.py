@@ -1,37 +1,65 @@
 """Each experiment at its smoke size; and the runner skips the cells that are finished."""
 
+import importlib
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from absl import flags
+from absl.testing import flagsaver
+
+from experiments import runner
 
 ROOT = Path(__file__).parents[1]
+FIGURES = {
+    "attribute_weights": "share from 0.5 up",
+    "cold_start": "warm NDCG@10",
+    "cooccurrence": "MRR",
+    "dropped_attributes": "warm NDCG@10, default",
+    "gains": "test MRR",
+    "graph_to_recommender": "completed",
+    "maps": "neighbours with the same usual slot",
+    "metagraph_gain": "pre-trained",
+    "protoe": "MRR",
+    "protoe_and_cooccurrence": "MRR",
+    "prototype_counts": "MRR",
+    "support_sizes": "NDCG@10 from 15 items",
+    "type_agreement": "neighbours that share a type",
+}
 
 
-def run(name, folder):
-    line = [sys.executable, "-m", f"experiments.{name}", "--smoke", f"--out={folder}"]
-    subprocess.run(line, cwd=ROOT, check=True, capture_output=True)
-    return json.loads((folder / f"{name}.json").read_text())
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """One folder for all, so that they share cells as they do in earnest."""
+    return tmp_path_factory.mktemp("experiments")
 
 
-@pytest.mark.parametrize(
-    ("name", "figure"),
-    [
-        ("cooccurrence", "MRR"),
-        ("protoe", "MRR"),
-        ("gains", "test MRR"),
-        ("type_agreement", "neighbours that share a type"),
-        ("cold_start", "warm NDCG@10"),
-        ("graph_to_recommender", "completed"),
-    ],
-)
-def test_an_experiment_writes_its_table(name, figure, tmp_path):
-    rows = run(name, tmp_path)
-    assert all(0 < row[figure] <= 1 for row in rows)
-    assert (tmp_path / f"{name}.md").read_text().count("\n") == len(rows) + 2
-    if name == "cooccurrence":
-        cells = (tmp_path / "cells.jsonl").read_text()
-        assert run(name, tmp_path) == rows
-        assert (tmp_path / "cells.jsonl").read_text() == cells
+@pytest.mark.parametrize("name", FIGURES)
+def test_an_experiment_writes_its_table(name, out, one_device):
+    experiment = importlib.import_module(f"experiments.{name}")
+    flags.FLAGS.mark_as_parsed()
+    with flagsaver.flagsaver(smoke=True, out=str(out)):
+        table = runner.write(name, experiment.rows())
+    rows = json.loads((out / f"{name}.json").read_text())
+    assert rows
+    assert all(0 < row[FIGURES[name]] <= 1 for row in rows)
+    assert table.count("\n") == len(rows) + 2
+
+
+def test_a_restart_takes_finished_cells_from_the_record(tmp_path):
+    def run():
+        line = ["-m", "experiments.similar_entities", "--smoke", f"--out={tmp_path}"]
+        return subprocess.check_output([sys.executable, *line], cwd=ROOT, text=True)
+
+    assert "France" in run()
+    cells = tmp_path / "cells.jsonl"
+    cells.write_text(cells.read_text().replace("France", "Atlantis"))
+    assert "Atlantis" in run()
+
+
+def test_every_experiment_is_tested_and_has_its_results():
+    found = {p.stem for p in ROOT.glob("experiments/*.py") if "runner.run(" in p.read_text()}
+    assert found == {*FIGURES, "similar_entities"}
+    assert found == {path.stem for path in ROOT.glob("experiments/results/*.md")}

@@ -17,11 +17,39 @@ import numpy as np
 
 Row = dict[str, Any]
 
+# Under $KGJAX_DATA/recommendation: each set's folder, its files, and how to read them.
+_LOCAL: dict[str, tuple[str, dict[str, str], dict[str, str]]] = {
+    "ml-1m": (
+        "ml-1m",
+        {"interactions": "ratings_no_timestamp.dat", "items": "movies_extrainfos.dat"},
+        {"list_separator": ",", "attributes": "3,4,6,7,8,9"},
+    ),
+    "ml-100k": (
+        "ml-100k-recbole",
+        {"interactions": "ml-100k.inter", "graph": "ml-100k.kg", "links": "ml-100k.link"},
+        {},
+    ),
+    "book-crossing": (
+        "book-crossing",
+        {"interactions": "book_history.dat", "items": "items_info.dat"},
+        {"items_bad_rows": "skip"},
+    ),
+}
+
 
 def graph_path(name: str) -> str:
     """`$KGJAX_DATA/graphs/NAME` if there is one; otherwise a path or a data set's name."""
     local = Path(os.environ.get("KGJAX_DATA", "."), "graphs", name)
     return str(local) if local.exists() else name
+
+
+def rec_keywords(name: str) -> dict[str, Any]:
+    """For `load_rec_data`: local files if there are any; otherwise a data set's name or a path."""
+    folder, files, reading = _LOCAL.get(name, (name, {}, {}))
+    path = Path(os.environ.get("KGJAX_DATA", "."), "recommendation", folder)
+    if not (files and path.exists()):
+        return {"interactions": name}
+    return {role: str(path / file) for role, file in files.items()} | reading
 
 
 def random_triples(entities: int) -> np.ndarray:
@@ -68,7 +96,10 @@ def command(*arguments: str, cache: str | None = None, **environment: str) -> Ro
         if status:
             raise RuntimeError(f"{' '.join(line)} failed")
         output.seek(0)
-        return json.loads(output.readline()) | {"wall": wall, "peak_gb": usage.ru_maxrss / 1e6}
+        return json.loads(output.readline() or "{}") | {
+            "wall": wall,
+            "peak_gb": usage.ru_maxrss / 1e6,
+        }
 
 
 def train(data: str, *flags: str, **environment: Any) -> Row:

@@ -29,7 +29,7 @@ def _rows(data: str) -> Iterator[Row]:
         ranking *= len(graph.test) / len(sample)
         theirs: tuple[float | None, float | None] = None, None
         if name in peers.PYKEEN_MODELS:
-            theirs = peers.pykeen_seconds(data, name, _DIM.value, _NEGATIVES.value, enough=0.7)
+            theirs = peers.pykeen_seconds(graph, name, _DIM.value, _NEGATIVES.value, enough=0.7)
         yield {
             "model": name,
             "epoch, s": epoch,

@@ -33,7 +33,9 @@ PYKEEN_MODELS: dict[str, Any] = {
 }
 
 
-def _pykeen(graph: kgjax.Graph, name: str, dim: int, inverses: bool = False, **more: Any) -> Any:
+def pykeen_model(
+    graph: kgjax.Graph, name: str, dim: int, inverses: bool = False, **more: Any
+) -> Any:
     """A model, and a function from triples to their factory."""
     import torch
     from pykeen import models
@@ -65,7 +67,7 @@ def _pykeen_ranking(model: Any, graph: kgjax.Graph, triples: np.ndarray) -> tupl
     return time.perf_counter() - started, found.get_metric("mrr")
 
 
-def _scaled(seconds_for: Any, start: int, total: int, enough: float) -> float:
+def scaled(seconds_for: Any, start: int, total: int, enough: float) -> float:
     """Seconds for `total` items, from the slope between two sizes, so set-up is not multiplied."""
     seconds_for(start)
     size, first = 2 * start, seconds_for(start)
@@ -75,14 +77,13 @@ def _scaled(seconds_for: Any, start: int, total: int, enough: float) -> float:
 
 
 def pykeen_seconds(
-    data: str, name: str, dim: int, negatives: int, enough: float
+    graph: kgjax.Graph, name: str, dim: int, negatives: int, enough: float
 ) -> tuple[float, float]:
     """An epoch of training, and ranking the test set."""
     import torch
     from pykeen.training import SLCWATrainingLoop
 
-    graph = kgjax.load_graph(data)
-    model, factory = _pykeen(graph, name, dim)
+    model, factory = pykeen_model(graph, name, dim)
 
     def training(count: int) -> float:
         triples = factory(graph.train[:count])
@@ -98,8 +99,8 @@ def pykeen_seconds(
     def ranking(count: int) -> float:
         return _pykeen_ranking(model, graph, graph.test[:count])[0]
 
-    epoch = _scaled(training, BATCH, len(graph.train), enough)
-    return epoch, _scaled(ranking, 8, len(graph.test), enough)
+    epoch = scaled(training, BATCH, len(graph.train), enough)
+    return epoch, scaled(ranking, 8, len(graph.test), enough)
 
 
 def pykeen_mrr_after(data: str, seconds: float) -> tuple[float, float]:
@@ -109,7 +110,7 @@ def pykeen_mrr_after(data: str, seconds: float) -> tuple[float, float]:
 
     graph, small = kgjax.load_graph(data), lambda x: 1e-3 * torch.randn_like(x)
     options = {"entity_initializer": small, "relation_initializer": small, "regularizer": None}
-    model, factory = _pykeen(graph, "complex", 128, True, loss="crossentropy", **options)
+    model, factory = pykeen_model(graph, "complex", 128, True, loss="crossentropy", **options)
     optimiser = torch.optim.Adagrad(model.parameters(), 0.2)
     triples = factory(graph.train)
     spent = 0.0
@@ -153,4 +154,4 @@ def torchkge_ranking_seconds(data: str, dim: int, enough: float) -> float:
         with torch.no_grad():
             return seconds_of(lambda: evaluator.evaluate(b_size=8, verbose=False))
 
-    return _scaled(ranking, 8, len(graph.test), enough)
+    return scaled(ranking, 8, len(graph.test), enough)

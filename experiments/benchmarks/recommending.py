@@ -19,8 +19,8 @@ from experiments.benchmarks.common import (
     in_fresh_process,
     median_seconds,
     print_table,
+    rec_keywords,
 )
-from experiments.rec_runs import rec_keywords
 from kgjax.data import write_table
 from kgjax.rec.meta.encoder import encode, item_rows
 from kgjax.rec.meta.episodes import EpisodeSampler

@@ -45,10 +45,11 @@ def _step(data: str) -> Iterator[Row]:
 
 
 def _ranking(data: str) -> Iterator[Row]:
-    model = engine.training_of(kgjax.load_graph(data), dim=_DIM.value).model()
+    graph = kgjax.load_graph(data)
+    model = engine.training_of(graph, dim=_DIM.value).model()
     times = {
         "kgjax": median_seconds(model.evaluate, 5),
-        "PyKEEN": in_fresh_process(peers.pykeen_seconds, data, "complex", _DIM.value, 20, 3)[1],
+        "PyKEEN": in_fresh_process(peers.pykeen_seconds, graph, "complex", _DIM.value, 20, 3)[1],
         "TorchKGE": in_fresh_process(peers.torchkge_ranking_seconds, data, _DIM.value, 3),
     }
     for system, seconds in times.items():

@@ -14,6 +14,7 @@ from kgjax.runs.folder import RunFolder
 from kgjax.runs.record import Record
 
 Arrays = dict[str, np.ndarray]
+_BEST_EFFORT = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Addons:
         if settings.evidence:
             from kgjax.completion.evidence import fit_evidence
 
-            evidence, record.evidence = fit_evidence(predictor, valid, settings.seed)
+            effort = _BEST_EFFORT if settings.preset == "best" else 1
+            evidence, record.evidence = fit_evidence(predictor, valid, settings.seed, effort)
             found = cls(evidence[0]._asdict(), evidence[1]) if evidence else found
         if settings.calibrate:
             from kgjax.completion.calibration import calibrate, sizes_of
@@ -41,7 +43,8 @@ class Addons:
 
             assessor = Assessor(found.with_evidence(predictor, out_of_fold=True))
             if calibration := calibrate(assessor, valid, settings.seed, settings.completeness):
-                record.calibration = sizes_of(calibration, predictor.trained, valid, test)._asdict()
+                splits = {"train": predictor.trained, "valid": valid, "test": test}
+                record.calibration = sizes_of(calibration, splits, record)._asdict()
                 found = dataclasses.replace(found, calibration=calibration._asdict())
         return found
 
@@ -65,6 +68,7 @@ class Addons:
 
     def widened(self, before: int, after: int) -> "Addons":
         """For a graph that has gained relations. They have no rules, and no probabilities."""
+        from kgjax.completion.combiner import BY_RELATION
 
         def directed(ids: np.ndarray) -> np.ndarray:
             return np.where(ids >= before, ids + after - before, ids).astype(ids.dtype)
@@ -74,15 +78,13 @@ class Addons:
             padded = np.pad(sides, [(0, 0), (0, 0), (0, after - before), (0, 0)])
             return padded.reshape(len(array), 2 * after, -1)
 
-        def changed(arrays: Arrays, names: tuple[str, ...], change: Any) -> Arrays:
-            return {name: change(a) if name.startswith(names) else a for name, a in arrays.items()}
+        def by_id(offsets: np.ndarray) -> np.ndarray:
+            return np.append(offsets, [np.nan] * (after - before))
 
         return Addons(
-            changed(self.rules, ("relations", "paths"), directed),
-            changed(self.combiner, ("relation_",), by_relation),
-            changed(
-                self.calibration, ("offsets",), lambda a: np.append(a, [np.nan] * (after - before))
-            ),
+            _changed(self.rules, ("relations", "paths"), directed),
+            _changed(self.combiner, BY_RELATION, by_relation),
+            _changed(self.calibration, ("offsets",), by_id),
         )
 
     def write(self, folder: Path) -> None:
@@ -99,3 +101,7 @@ class Addons:
             with np.load(folder / f"{field.name}.npz") as arrays:
                 parts[field.name] = dict(arrays)
         return cls(**parts)
+
+
+def _changed(arrays: Arrays, names: tuple[str, ...], change: Any) -> Arrays:
+    return {name: change(array) if name in names else array for name, array in arrays.items()}

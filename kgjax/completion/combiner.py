@@ -16,8 +16,8 @@ from kgjax.completion.shortlists import FEATURES, Shortlists
 FOLDS = 3
 #: These have a row for each directed relation.
 BY_RELATION = ("relation_hidden", "relation_linear")
-_HIDDEN, _BATCH, _EPOCHS, _RATE = 32, 128, 8, 0.01
-_FEWEST_STEPS, _RELATION_DECAY = 200, 1.0
+_HIDDEN, _BATCH, _RATE, _RELATION_DECAY = 32, 128, 0.01, 1.0
+_FEWEST_STEPS, _USUAL_STEPS, _EPOCHS = 200, 700, (8, 30)
 
 
 def fold_of(queries: np.ndarray) -> np.ndarray:
@@ -37,10 +37,12 @@ def _changes(weights: Any, features: Any, relations: Any) -> Any:
 
 def changes(weights: Any, lists: Shortlists, queries: np.ndarray, out_of_fold: bool) -> np.ndarray:
     found, folds = np.zeros_like(lists.log_probabilities), fold_of(queries)
+    # A run of format 2 was fitted on the first features only.
+    features = lists.features[..., : weights["linear"].shape[1]]
     for fold in range(FOLDS):
         own = {name: array[fold] for name, array in weights.items()}
         rows = np.flatnonzero(folds == fold) if out_of_fold else slice(None)
-        found[rows] += _changes(own, lists.features[rows], queries[rows, 1])
+        found[rows] += _changes(own, features[rows], queries[rows, 1])
     return found if out_of_fold else found / FOLDS
 
 
@@ -52,7 +54,8 @@ def fit(
 
     is_answer = lists.entities == queries[:, 2:]
     usable, folds = is_answer.any(axis=1), fold_of(queries)
-    steps = max(_FEWEST_STEPS, _EPOCHS * int(usable.sum()) * (FOLDS - 1) // (FOLDS * _BATCH))
+    per_epoch = usable.sum() * (FOLDS - 1) / (FOLDS * _BATCH)
+    steps = max(_FEWEST_STEPS, int(np.clip(_USUAL_STEPS, *np.multiply(_EPOCHS, per_epoch))))
     mask = {name: name in BY_RELATION for name in _first_weights(np.random.default_rng(), 1)}
     rate = optax.cosine_decay_schedule(_RATE, steps)
     optimiser = optax.adamw(rate, eps=1e-4, weight_decay=_RELATION_DECAY, mask=mask)

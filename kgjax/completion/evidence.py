@@ -6,7 +6,7 @@ import numpy as np
 
 from kgjax.completion import combiner
 from kgjax.completion.reranker import Reranker
-from kgjax.completion.rules import Rules, mine
+from kgjax.completion.rules import MOST_RULES, Rules, mine
 from kgjax.completion.shortlists import Shortlister, edges_of
 from kgjax.data import both_directions
 from kgjax.data.notes import log
@@ -19,16 +19,19 @@ _LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.5
 
 
 def fit_evidence(
-    predictor: Predictor, valid: np.ndarray, seed: int
+    predictor: Predictor, valid: np.ndarray, seed: int, effort: int = 1
 ) -> tuple[tuple[Rules, dict[str, np.ndarray]] | None, dict[str, Any]]:
-    """The rules and weights, or None where they do not pay; and what was found."""
+    """The rules and weights, or None where they do not pay; and what was found.
+
+    `effort` multiplies the rules that are kept, and the validation triples that are used.
+    """
     if len(valid) < _FEWEST_TRIPLES:
         log.info("Path evidence needs %d validation triples, so it is left out.", _FEWEST_TRIPLES)
         return None, {"used": False}
     most = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)) / 2, 1000, _MOST_TRIPLES))
-    sample = np.random.default_rng([seed, 12]).permutation(valid)[:most]
+    sample = np.random.default_rng([seed, 12]).permutation(valid)[: effort * most]
     queries = both_directions(sample, predictor.relations)
-    rules = mine(edges_of(predictor), predictor.trained, seed)
+    rules = mine(edges_of(predictor), predictor.trained, seed, most=effort * MOST_RULES)
     shortlister = Shortlister(predictor, rules)
     lists = shortlister(queries)
     facts = np.concatenate([predictor.trained, predictor.graph.valid])

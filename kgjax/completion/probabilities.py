@@ -38,15 +38,24 @@ class Calibration(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Facts of the calibrated relations, when the run was calibrated."""
+    """Facts of the calibrated relations, when the run was calibrated.
+
+    Attributes:
+      absorbed: the share of the true facts that training lacked which the refit then learnt.
+    """
 
     train: int
     valid: int
     test: int
+    absorbed: float = 0.0
+
+    @property
+    def known(self) -> int:
+        return self.train + self.valid + self.test
 
     def lacking(self, completeness: float) -> float:
         """The true facts that training lacks."""
-        return sum(self) / completeness - self.train
+        return self.known / completeness - self.train
 
 
 def true_chance(
@@ -125,7 +134,10 @@ class Calibrator:
         return assessment.log_probabilities, np.where(trained, 1, chances).astype(np.float32)
 
     def held_out_chance(self, assessment: Assessment, triples: np.ndarray) -> np.ndarray:
-        return self.calibration.held_out_chance(assessment.features(), triples[:, 1])
+        # Absorbed facts are no rivals, so shares are larger than those that were calibrated.
+        shares = assessment.log_shares + np.log1p(-self.sizes.absorbed)
+        features = assessment._replace(log_shares=shares).features()
+        return self.calibration.held_out_chance(features, triples[:, 1])
 
     def true_chance(self, held_out: np.ndarray) -> np.ndarray:
         return true_chance(held_out, float(self.calibration.ceiling), self.sizes, self.completeness)

@@ -1,4 +1,4 @@
-"""Re-orders each query's shortlist by its evidence, behind the interface of a `Ranker`.
+"""Re-orders each query's shortlist by its evidence.
 
 The shortlist shares out the probability that the embedding gave it, and stays ahead of all other
 new answers. Those, and the facts that the model was trained on, keep the embedding's scores.
@@ -16,7 +16,6 @@ from kgjax.data import query_keys
 from kgjax.ranking.exclusions import Exclusions
 from kgjax.ranking.metrics import log_sum
 from kgjax.ranking.sweep import Best
-from kgjax.scores.scorer import Params
 
 _QUERIES_AT_ONCE = 4096
 
@@ -41,7 +40,7 @@ class Reranker:
     weights: Any
     out_of_fold: bool = False
 
-    def ranks(self, params: Params, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
+    def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
         ranks = np.empty(len(queries))
         for rows, lists in self._in_parts(queries):
             ranks[rows] = self.ranks_given(lists, queries[rows], exclusions)
@@ -78,7 +77,7 @@ class Reranker:
         competes = exclusions.allows(queries[firsts[rows]], facts[:, None])[:, 0]
         return kinds, firsts[rows[competes]], facts[competes, None]
 
-    def best(self, params: Params, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
+    def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
         """Scores are log-probabilities, so each normaliser is 0."""
         entities = np.zeros((len(queries), min(top, exclusions.layout.padded)), np.int32)
         scores, own = np.full(entities.shape, -np.inf, np.float32), np.empty(len(queries), "f")

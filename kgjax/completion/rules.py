@@ -11,7 +11,7 @@ from kgjax.completion import walks
 from kgjax.completion.walks import Edges
 from kgjax.data import both_directions
 
-_TRIED, _KEPT = 300, 100
+MOST_RULES, _TRIED_FOR_EACH = 100, 3
 _LEAST_SUPPORT, _SMOOTHING = 2, 10
 # Facts that are hidden in turn: for the whole graph, and the most for one relation.
 _QUERIES, _MOST_QUERIES = 60_000, 4000
@@ -48,8 +48,17 @@ def in_threads(function: Callable[..., Any], values: Iterable[Any]) -> list[Any]
         return list(pool.map(function, values))
 
 
-def mine(edges: Edges, triples: np.ndarray, seed: int, only: Iterable[int] | None = None) -> Rules:
-    """For each directed relation, or `only` for some. Each fact is hidden while it is asked."""
+def mine(
+    edges: Edges,
+    triples: np.ndarray,
+    seed: int,
+    only: Iterable[int] | None = None,
+    most: int = MOST_RULES,
+) -> Rules:
+    """At `most` so many for each directed relation, or `only` for some.
+
+    Each fact is hidden while it is asked.
+    """
     queries = both_directions(triples, edges.kinds)
     queries = queries[np.random.default_rng([seed, 10]).permutation(len(queries))]
     queries = queries[np.argsort(queries[:, 1], kind="stable")].astype(np.int32)
@@ -60,9 +69,8 @@ def mine(edges: Edges, triples: np.ndarray, seed: int, only: Iterable[int] | Non
     starts, longest = np.cumsum(counts) - counts, _longest_path(edges)
 
     def mine_one(relation: int) -> Rules:
-        return _rules_of(
-            edges, relation, queries[starts[relation] :][: int(samples[relation])], longest
-        )
+        asked = queries[starts[relation] :][: int(samples[relation])]
+        return _rules_of(edges, relation, asked, longest, most)
 
     found = in_threads(mine_one, range(len(counts)) if only is None else sorted(only))
     return Rules(*map(np.concatenate, zip(*found, strict=True)))
@@ -75,17 +83,17 @@ def _longest_path(edges: Edges) -> int:
     return int(min(np.clip(np.log(_MOST_WALKS) / np.log(degree), 2, _LONGEST), fitting))
 
 
-def _rules_of(edges: Edges, relation: int, queries: np.ndarray, longest: int) -> Rules:
+def _rules_of(edges: Edges, relation: int, queries: np.ndarray, longest: int, most: int) -> Rules:
     codes, support = np.unique(walks.discover(edges, queries, longest), return_counts=True)
     paths = _decoded(codes[support >= _LEAST_SUPPORT], 2 * edges.kinds + 1, longest)
     # Long paths are many and mostly loose, so they need more support for a place.
     promise = support[support >= _LEAST_SUPPORT] / 2.0 ** (paths >= 0).sum(axis=1)
-    paths = paths[np.argsort(-promise, kind="stable")[:_TRIED]]
+    paths = paths[np.argsort(-promise, kind="stable")[: _TRIED_FOR_EACH * most]]
     paths = paths[np.lexsort(paths.T[::-1])]
     hits, reached, fired, sharpness = walks.tally(
         edges, paths, queries, walks.workspace(edges, paths)
     ).T
-    kept = np.sort(np.argsort(-sharpness, kind="stable")[:_KEPT])
+    kept = np.sort(np.argsort(-sharpness, kind="stable")[:most])
     kept = kept[hits[kept] >= _LEAST_SUPPORT]
     confidence, recall = (hits / (np.stack([reached, fired]) + _SMOOTHING))[:, kept].astype("f")
     relations = np.full(len(kept), relation, np.int32)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgjax.completion import walks
+from kgjax.completion import constants, walks
 from kgjax.completion.rules import Rules, in_threads
 from kgjax.completion.walks import Edges
 from kgjax.inference.predictor import Predictor
 
 FROM_EMBEDDING, FROM_RULES = 64, 32
-FEATURES = walks.FEATURES + 10
+FEATURES = walks.FEATURES + 10 + constants.FEATURES
 
 
 class Shortlists(NamedTuple):
@@ -37,13 +37,17 @@ class Shortlister:
     def edges(self) -> Edges:
         return edges_of(self.predictor)
 
+    @functools.cached_property
+    def _groups(self) -> np.ndarray:
+        return constants.groups_of(self.edges)
+
     def __call__(self, queries: np.ndarray) -> Shortlists:
         predictor, ranker = self.predictor, self.predictor.ranker
         best = ranker.best(predictor.params, queries, predictor.untrained, FROM_EMBEDDING)
         found = best.scores > -np.inf
         entities = np.full((len(queries), FROM_EMBEDDING + FROM_RULES), -1, np.int32)
         entities[:, : found.shape[1]] = np.where(found, best.entities, -1)
-        evidence = self._evidence(queries, entities)
+        evidence, traits = self._evidence(queries, entities)
         scores = np.full(entities.shape, -np.inf, np.float32)
         scores[:, : found.shape[1]] = best.scores
         if (added := entities[:, FROM_EMBEDDING:]).max() >= 0:
@@ -51,12 +55,14 @@ class Shortlister:
             scores[:, FROM_EMBEDDING:] = np.where(added >= 0, own, -np.inf)
         scores = np.minimum(scores - best.log_normaliser[:, None], 0)
         features = self._features(queries, entities, scores, evidence)
+        features = np.concatenate([features, np.log1p(30 * traits) / 2], axis=-1)
         floors = scores[:, FROM_EMBEDDING - 1]
         return Shortlists(entities, scores, features, floors, best.log_normaliser)
 
-    def _evidence(self, queries: np.ndarray, entities: np.ndarray) -> np.ndarray:
-        """Also fills in the rules' own answers."""
+    def _evidence(self, queries: np.ndarray, entities: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Of the paths, and of rules with constants. Also fills in the rules' own answers."""
         evidence = np.empty((*entities.shape, walks.FEATURES), np.float32)
+        traits = np.empty((*entities.shape, constants.FEATURES), np.float32)
 
         def gather(relation: int) -> None:
             rows, rules = np.flatnonzero(queries[:, 1] == relation), self.rules.of(relation)
@@ -65,11 +71,11 @@ class Shortlister:
             evidence[rows] = walks.gather(
                 edges, rules.paths, weights, asked, lists, FROM_EMBEDDING, work
             )
-            entities[rows] = lists
+            entities[rows], traits[rows] = lists, constants.gather(edges, groups, asked, lists)
 
-        edges = self.edges
+        edges, groups = self.edges, self._groups
         in_threads(gather, np.unique(queries[:, 1]))
-        return evidence
+        return evidence, traits
 
     def _features(
         self, queries: np.ndarray, entities: np.ndarray, scores: np.ndarray, evidence: np.ndarray

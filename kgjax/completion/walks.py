@@ -17,7 +17,7 @@ MOST_EDGES = 600
 FEATURES = 8
 _MOST_BRANCHES, _MOST_PATHS = 400, 256
 
-_compiled: Any = numba.njit(cache=True, nogil=True)
+compiled: Any = numba.njit(cache=True, nogil=True)
 
 
 class Edges(NamedTuple):
@@ -36,7 +36,7 @@ class Edges(NamedTuple):
         return cls(starts, kinds[order].astype(np.int32), tails[order].astype(np.int32), relations)
 
 
-@_compiled
+@compiled
 def span(edges: Edges, entity: int, relation: int) -> tuple[int, int]:
     """Where an entity's edges of one directed relation begin and end."""
     last = edges.starts[entity + 1]
@@ -46,7 +46,7 @@ def span(edges: Edges, entity: int, relation: int) -> tuple[int, int]:
     return start, _first_from(edges.relations, start, last, np.int64(relation) + 1)
 
 
-@_compiled
+@compiled
 def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     """`np.searchsorted` on a slice takes seconds longer to compile, and makes a view each time."""
     while first < last:
@@ -55,7 +55,7 @@ def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     return first
 
 
-@_compiled
+@compiled
 def _branches(edges: Edges, source: int, other: int, depth: int, backward: bool) -> np.ndarray:
     """Rows of end, code, length and last stop, of paths from `source` that never meet `other`."""
     base, found = 2 * edges.kinds + 1, np.zeros((depth * _MOST_BRANCHES + 1, 4), np.int64)
@@ -81,7 +81,7 @@ def _branches(edges: Edges, source: int, other: int, depth: int, backward: bool)
     return found[:count]
 
 
-@_compiled
+@compiled
 def discover(edges: Edges, queries: np.ndarray, longest: int) -> np.ndarray:
     """The codes of paths between the ends of each fact, once a fact. Its own edge is hidden."""
     base, count = 2 * edges.kinds + 1, 0
@@ -112,7 +112,7 @@ def discover(edges: Edges, queries: np.ndarray, longest: int) -> np.ndarray:
     return codes[:count]
 
 
-@_compiled
+@compiled
 def follow(
     edges: Edges, paths: np.ndarray, query: np.ndarray, hide: bool, work: tuple[np.ndarray, ...]
 ) -> None:
@@ -165,14 +165,14 @@ def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(rows, np.int64), places
 
 
-@_compiled
+@compiled
 def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: bool) -> None:
     start, stop = span(edges, query[0], query[1])
     for edge in range(start, stop):
         marks[edges.tails[edge]] = value
 
 
-@_compiled
+@compiled
 def tally(
     edges: Edges, paths: np.ndarray, queries: np.ndarray, work: tuple[np.ndarray, ...]
 ) -> np.ndarray:
@@ -200,7 +200,7 @@ def tally(
     return totals
 
 
-@_compiled
+@compiled
 def gather(
     edges: Edges,
     paths: np.ndarray,
@@ -269,7 +269,7 @@ def gather(
     return found
 
 
-@_compiled
+@compiled
 def _weakest_first(chosen: np.ndarray, sums: np.ndarray) -> None:
     for place in range(1, len(chosen)):
         if sums[chosen[place], 4] < sums[chosen[0], 4]:

@@ -164,3 +164,8 @@ def are_among(texts: pa.Array, others: pa.Array) -> np.ndarray:
 
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def places_in_runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` of each run, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)

@@ -32,6 +32,18 @@ def _invert(relation: Row) -> Row:
     return relation | {name: jnp.negative(relation[name]) for name in ("base", "type_shift")}
 
 
+def _summed(base: Comparison, types: Comparison) -> Comparison:
+    return Comparison(
+        lambda q, c: base(q[0], c[0]) + _TYPE_WEIGHT * types(q[1], c[1]),
+        lambda q, c, product: (
+            base.matrix(q[0], c[0], product) + _TYPE_WEIGHT * types.matrix(q[1], c[1], product)
+        ),
+        base.cost,
+        distance=True,
+        stand_in=base.stand_in and types.stand_in and _summed(base.stand_in, types.stand_in),
+    )
+
+
 def autoeter(rotation: Model) -> Model:
     """RotatE's distance between projected entities plus 0.1 of their types' distance, negated."""
     kind = Field((TYPE_WIDTH,), penalised=False)
@@ -41,15 +53,7 @@ def autoeter(rotation: Model) -> Model:
         query=_query,
         project=_project,
         invert=_invert,
-        compare=Comparison(
-            lambda q, c: complex_l1(q[0], c[0]) + _TYPE_WEIGHT * l1(q[1], c[1]),
-            lambda q, c, product: (
-                complex_l1.matrix(q[0], c[0], product)
-                + _TYPE_WEIGHT * l1.matrix(q[1], c[1], product)
-            ),
-            complex_l1.cost,
-            distance=True,
-        ),
+        compare=_summed(complex_l1, l1),
         entity=lambda dim: {"base": rotation.entity(dim), "type": kind},
         relation=lambda dim: {
             "base": rotation.relation(dim),
@@ -58,5 +62,4 @@ def autoeter(rotation: Model) -> Model:
             "type_normal": dataclasses.replace(kind, init=unit_normal),
         },
         grouped=True,
-        largest_group=16,
     )

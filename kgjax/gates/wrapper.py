@@ -150,6 +150,7 @@ def _comparing_base(compare: Comparison) -> Comparison:
         compare,
         pair=lambda query, candidate: compare(query["base"], candidate["base"]),
         matrix=lambda q, c, product: compare.matrix(q["base"], c["base"], product),
+        stand_in=compare.stand_in and _comparing_base(compare.stand_in),
     )
 
 

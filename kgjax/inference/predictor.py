@@ -33,11 +33,15 @@ class Predictor:
     reranker: Any = None
 
     def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
-        return (self.reranker or self.ranker).ranks(self.params, queries, exclusions)
+        if self.reranker:
+            return np.asarray(self.reranker.ranks(queries, exclusions))
+        return self.ranker.ranks(self.params, queries, exclusions)
 
     def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
         """As the ranker's, with log-probabilities for scores."""
-        best = (self.reranker or self.ranker).best(self.params, queries, exclusions, top)
+        if self.reranker:
+            return self.reranker.best(queries, exclusions, top)
+        best = self.ranker.best(self.params, queries, exclusions, top)
         return best._replace(
             scores=np.minimum(best.scores - best.log_normaliser[:, None], 0),
             target_scores=np.minimum(best.target_scores - best.log_normaliser, 0),

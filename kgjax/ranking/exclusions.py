@@ -10,6 +10,7 @@ import functools
 import numpy as np
 
 from kgjax.data import both_directions, query_keys
+from kgjax.data.arrays import places_in_runs
 from kgjax.sharding.layout import Layout
 
 
@@ -47,7 +48,7 @@ class KnownAnswers:
         """Pairs of an index into `keys` and a known answer to that query."""
         starts = np.searchsorted(self._keys, keys)
         counts = np.searchsorted(self._keys, keys, side="right") - starts
-        places = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        places = places_in_runs(starts, counts)
         return np.repeat(np.arange(len(keys)), counts), self._answers[places]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kgjax.data import Interactions
+from kgjax.data.arrays import places_in_runs
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Histories:
     def take(self, users: np.ndarray) -> "Histories":
         lengths = self.lengths[users]
         starts = np.concatenate([[0], np.cumsum(lengths)])
-        places = np.arange(starts[-1]) + np.repeat(self.starts[users] - starts[:-1], lengths)
+        places = places_in_runs(self.starts[users], lengths)
         return Histories(starts, self.items[places], self.strengths[places])
 
     def matrix(self, items: int) -> sparse.csr_array:

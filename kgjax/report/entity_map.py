@@ -15,14 +15,18 @@ from kgjax.trained import TrainedModel
 _COLOURED_SLOTS = 8
 
 
-def entity_map(model: TrainedModel, entities: int = 1200) -> Any:
+def entity_map(model: TrainedModel, entities: int = 1200, relation: str | None = None) -> Any:
     """Each entity is coloured by the slot that it fills most. Prototypes, if any, are stars.
 
-    The figure's `hover` attribute lists each point with its label.
+    A `relation` limits the map to its own heads and tails. The figure's `hover` attribute lists
+    each point with its label.
     """
-    graph, facts = model.graph, degrees(model.trained)
+    graph, triples = model.graph, model.trained
+    if relation is not None:
+        triples = triples[triples[:, 1] == model.predictor(False).learnt_id("relation", relation)]
+    facts = degrees(triples)
     shown = np.argsort(-facts, kind="stable")[: min(entities, np.count_nonzero(facts))]
-    own_slots = Slots(model.trained, len(graph.relations)).counts[shown].argmax(axis=1)
+    own_slots = Slots(triples, len(graph.relations)).counts[shown].argmax(axis=1)
     kinds, counts = np.unique(own_slots, return_counts=True)
     coloured = kinds[np.argsort(-counts, kind="stable")[:_COLOURED_SLOTS]]
     vectors, prototypes, their_slots = _vectors(model, shown, coloured)

@@ -22,7 +22,7 @@ from kgjax.sharding.collectives import highest_of_hosts
 
 Path = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _COMMANDS = {"graph": "kgjax", "recommender": "kgjax rec"}
 _MANIFEST, _LOCK = "run.json", ".lock"
 _PART = re.compile(r"(graph|log|arrays|addons)-\d+(\.orbax-checkpoint-tmp.*)?|\.kgjax-\w+\.json")

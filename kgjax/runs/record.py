@@ -37,7 +37,7 @@ class Record:
     fit: Position = dataclasses.field(default_factory=Position)
     refit: Position = dataclasses.field(default_factory=Position)
     evidence: dict[str, Any] | None = None
-    calibration: dict[str, int] | None = None
+    calibration: dict[str, Any] | None = None
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property

@@ -23,12 +23,14 @@ class Comparison:
       matrix: B queries against C candidates, [B, C], given the matrix product to use.
       cost: its time in matrix products of the same size, which presets budget by.
       distance: whether it is a negated distance, and so never above 0.
+      stand_in: a cheaper comparison with about the same values, which training may use too.
     """
 
     pair: Callable[[Any, Any], Array]
     matrix: Callable[[Any, Any, Product], Array]
     cost: float = 1.0
     distance: bool = False
+    stand_in: "Comparison | None" = None
 
     def __call__(self, query: Any, candidate: Any) -> Array:
         return self.pair(query, candidate)

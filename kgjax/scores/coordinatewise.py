@@ -4,6 +4,8 @@ Autodiff would store a [B, C, D] array. Here the score and both gradients are ea
 one of the three axes, added a few slices at a time into an array over the other two.
 """
 
+import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from kgjax.scores.comparisons import EPSILON, Comparison
+from kgjax.scores.comparisons import EPSILON, Comparison, l2
 
 Parts = tuple[Array, ...]
 
@@ -72,6 +74,21 @@ def summed_moduli(parts: int, cost: float) -> Comparison:
         lambda q, c, _: -distances(q, c),
         cost,
         distance=True,
+        stand_in=_scaled_l2(parts),
+    )
+
+
+def _scaled_l2(parts: int) -> Comparison:
+    """What the sum of moduli is on average, if the gaps are normal and have this L2 norm."""
+    mean_modulus = math.gamma((parts + 1) / 2) / math.gamma(parts / 2)
+
+    def scale(vectors: Array) -> float:
+        return mean_modulus * math.sqrt(2 * vectors.shape[-1]) / parts
+
+    return dataclasses.replace(
+        l2,
+        pair=lambda q, c: scale(q) * l2(q, c),
+        matrix=lambda q, c, product: scale(q) * l2.matrix(q, c, product),
     )
 
 

@@ -141,7 +141,7 @@ class Batcher:
             entities=plan_access(entities, self.layout.entities, self.frozen.entities),
             relations=plan_access(relations, rows, self.frozen.relations),
             real=self._for_shards(draw.real, False),
-            log_inclusion=draw.log_inclusion
+            log_inclusion=draw.log_inclusion * self.settings.correct_sampling
             - (0 if self.boosts is None else self.boosts[draw.candidates]),
             step=steps.astype(np.float32),
             key=(steps * 0x9E3779B1 + self.settings.seed % 2**32).astype(np.uint32),

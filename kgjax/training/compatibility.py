@@ -32,6 +32,8 @@ def check_compatible(model: Model, settings: Settings) -> None:
         )
     if settings.relation_weight and not model.relation_query:
         raise UserError(f"{model.name} cannot predict relations. Leave out --relation_weight.")
+    if settings.exact_every > 1 and not model.compare.stand_in:
+        raise UserError(f"{model.name} has no sum of moduli to spare. Leave out --exact_every.")
     _check_used(settings)
     _check_typing(model, settings)
 

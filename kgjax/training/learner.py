@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from kgjax.loop.loop import Diverged, Plan
+from kgjax.losses.registry import find_loss
 from kgjax.ranking.ranker import NotANumber
 from kgjax.scores.scorer import Params
 from kgjax.sharding.layout import WHOLE
@@ -45,12 +46,14 @@ def _in_range(params: Params) -> Array:
 class Learner:
     """The training state, its running average, and the best model so far."""
 
-    def __init__(self, objective: Objective, batcher: Batcher, state: TrainState, spmd: str):
+    def __init__(self, batcher: Batcher, state: TrainState, spmd: str = "shard_map"):
         self.state: TrainState = state
         self.average: Params | None = None
         self.best: Params | None = None
         self.validator: Validator | None = None
-        self._settings, self.batcher = objective.settings, batcher
+        self._settings, self.batcher = batcher.settings, batcher
+        loss = find_loss(batcher.settings)
+        objective = Objective(batcher.scorer, batcher.settings, loss, batcher.extra_losses)
         self._steps = compile_steps(objective, batcher.layout, spmd)
         self._prepared: dict[range, Any] = {}
         self._per_validation = max(

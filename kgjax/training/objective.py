@@ -1,7 +1,7 @@
 """The loss of one shard's part of a batch, as a function of the fetched rows."""
 
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -24,7 +24,7 @@ _LARGEST_SCORE = 1e5
 _NEGATIVES_SITE = 1000  # apart from the sites of any dropout
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Objective:
     """Sums over queries, two for each triple, so that shards' losses and gradients add up."""
 
@@ -35,6 +35,15 @@ class Objective:
 
     def __call__(self, rows: Params, batch: Batch) -> tuple[Array, Any]:
         """The objective; and the main loss within it, with the network's new state."""
+        model, every = self.scorer.model, self.settings.exact_every
+        if every == 1:
+            return self._sums(rows, batch)
+        assert model.compare.stand_in
+        cheaper = replace(self.scorer, model=replace(model, compare=model.compare.stand_in))
+        exact = batch.step % every == every - 1
+        return lax.cond(exact, self._sums, replace(self, scorer=cheaper)._sums, rows, batch)
+
+    def _sums(self, rows: Params, batch: Batch) -> tuple[Array, Any]:
         scorer, settings = self.scorer, self.settings
         # A triple's two queries share their rows: each one's head is the other's tail.
         heads = flatten_groups(rows.entities.own)

@@ -13,6 +13,7 @@ _SHARED = {
     "regulariser": "l2",
     "optimiser": "adam",
     "sampler": "uniform",
+    "correct_sampling": False,
     "sharpness": 20.0,
     "dropout": 0.0,
     "averaging": 0.0,
@@ -34,11 +35,14 @@ def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[st
     values["reciprocal"] = model.invert is None  # the networks have no other way to rank heads
     if model.name == "rotate":
         values["relation_rate"] = 10.0  # phases have further to go
+        values["correct_sampling"] = True  # a margin, without which it learns far more slowly
     if typing in ("separate", "cooccurrence"):
         values |= {"composition": "sigmoids", "gate_scale": 1.0}
-        if not model.compare.distance:  # chapter 3 has bilinear models only
+        if model.compare.distance:  # its sigmoid is below a half, so the gates need more range
+            values |= {"gate_scale": 6.0, "learning_rate": 0.001}
+        else:  # chapter 3 has bilinear models only
             values |= {"dim": 200 * model.parts, "batch_size": 4096, "learning_rate": 0.005}
-            values |= {"penalty": 1e-4, "negatives": 200, "negatives_per_triple": 0}
+            values |= {"penalty": 0.001, "negatives": 200, "negatives_per_triple": 0}
     if typing == "cooccurrence":
         values |= {"calibration_every": 5, "calibration_weight": 0.01}
     if typing == "prototype":

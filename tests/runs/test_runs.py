@@ -171,6 +171,22 @@ def test_a_run_of_format_1_opens_whole():
     assert model.predict("Ada", "lives in", keep_known=True)[0]["tail"] == "Paris"
 
 
+def test_a_graph_run_of_format_2_opens_whole():
+    """Saved by 0.2.0, with prototypes, evidence and probabilities. These were its answers."""
+    model = kgjax.load(Path(__file__).parent / "format-2" / "graph", devices=1)
+    assert model.evaluate()["mrr"] == pytest.approx(0.7818, abs=1e-4)
+    found = model.predict("p1", "knows", top=2)
+    assert found["tail"] == ["p144", "p19"]
+    np.testing.assert_allclose(found["score"], [-3.5488, -3.7744], atol=1e-3)
+    np.testing.assert_allclose(found["probability"], [0.0023, 0.0019], atol=1e-4)
+
+
+def test_a_recommender_of_format_2_opens_whole():
+    found = kgjax.rec.load(Path(__file__).parent / "format-2" / "rec").recommend(["item-3"], top=3)
+    assert found["item"] == ["item-0", "item-4", "item-2"]
+    np.testing.assert_allclose(found["score"], [1.3190, 0.7443, 0.5367], atol=1e-3)
+
+
 def test_killed_at_random_moments_it_resumes_to_the_same_weights(tmp_path, facts_file, unbroken):
     """Nearly all of this run's time is in saves, so that is where the kills land."""
     out, rng = tmp_path / "run", np.random.default_rng(0)

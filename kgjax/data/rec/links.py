@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.arrays import are_among, as_strings, contiguous, from_numpy, strings
+from kgjax.data.arrays import are_among, as_strings, contiguous, from_numpy, places_in_runs, strings
 from kgjax.data.graph import Graph
 from kgjax.data.notes import counted, listed, log
 from kgjax.data.reader import ReadOptions, Report, TableReader
@@ -100,7 +100,7 @@ def _edges(
     rows = rows[np.argsort(triples[rows, end], kind="stable")]
     starts = np.searchsorted(triples[rows, end], entity)
     counts = np.searchsorted(triples[rows, end], entity, "right") - starts
-    rows = rows[np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)]
+    rows = rows[places_in_runs(starts, counts)]
     edges = triples[rows]
     names = strings(label + INVERSE * bool(end) for label in graph.relations.labels.to_pylist())
     owners = items.take(from_numpy(np.repeat(np.arange(len(items)), counts)))

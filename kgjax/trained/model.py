@@ -1,6 +1,5 @@
 """The model that users hold."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,10 +9,8 @@ import pyarrow as pa
 
 from kgjax.completion.addons import Addons
 from kgjax.data import (
-    Graph,
     ReadOptions,
     Table,
-    distinct,
     named,
     read_triples,
     relation_ids,
@@ -23,91 +20,27 @@ from kgjax.data import (
 from kgjax.data.labels import candidate_ids
 from kgjax.data.notes import log
 from kgjax.errors import UserError
-from kgjax.gates.registry import scorer_for
 from kgjax.inference import embeddings, evaluation, prediction, similarity
-from kgjax.inference.predictor import ROLES, Predictor
+from kgjax.inference.predictor import ROLES
 from kgjax.inference.summary import Metrics
-from kgjax.ranking.ranker import Ranker
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import Path, RunFolder
-from kgjax.runs.graph_files import read_graph, write_graph
+from kgjax.runs.graph_files import read_graph
 from kgjax.runs.record import Record
-from kgjax.scores.scorer import Params
-from kgjax.settings import COMPLETENESS, COUNT, SHARE, Settings, one_of
-from kgjax.sharding.layout import Layout, find_mesh
+from kgjax.settings import COUNT, SHARE, one_of
+from kgjax.trained.state import RunState, ranker_for
 
 
-def ranker_for(graph: Graph, settings: Settings, devices: int | None) -> Ranker:
-    scorer = scorer_for(settings, len(graph.relations))
-    return Ranker(scorer, Layout(find_mesh(devices), len(graph.entities)))
-
-
-class TrainedModel:
+class TrainedModel(RunState):
     """A link predictor with its labels, known facts and figures. From `train` or `load`.
 
     Triples are a file, a table or a list, with the reading options of `load_graph` as keywords.
     `candidates` is a list of labels or a file of them, and restricts the answers.
-
-    Attributes:
-      graph: the labels and the known facts, in the splits that were used.
-      record: the settings, the learning curve and what was held out.
-      params: the learnt arrays; the entity table is padded, and split across the devices.
-      addons: the arrays of its path evidence and of its calibration.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        record: Record,
-        ranker: Ranker,
-        params: Params,
-        measured: Params | None = None,
-        addons: Addons | None = None,
-    ):
-        self.graph, self.record, self.params = graph, record, params
-        self._ranker, self._measured_params = ranker, measured
-        self.addons = addons or Addons()
-
-    def __repr__(self) -> str:
-        return "\n".join([self.title, *(metrics.headline() for metrics in self.metrics.values())])
-
-    @property
-    def title(self) -> str:
-        return f"{self.settings.title} on {self.graph}"
-
-    @property
-    def settings(self) -> Settings:
-        return self.record.settings
-
-    @property
-    def metrics(self) -> dict[str, Metrics]:
-        """The `valid` and `test` figures that training measured."""
-        return {split: Metrics(found) for split, found in self.record.metrics.items()}
-
-    @property
-    def devices(self) -> int:
-        return self._ranker.layout.shards
-
-    @functools.cached_property
-    def trained(self) -> np.ndarray:
-        """The triples that it has learnt, as ids."""
-        splits = ["train", *(self.record.absorbed if self.record.has_absorbed else [])]
-        triples = np.concatenate([getattr(self.graph, split) for split in splits])
-        return distinct(triples) if len(splits) > 1 else triples
-
-    @property
-    def measured_predictor(self) -> Predictor:
-        """The embedding alone, from before any held-out triple was learnt."""
-        params = self._measured_params or self.params
-        return Predictor(self.graph, self._ranker, params, self.graph.train)
-
-    def predictor(self, evidence: bool = True) -> Predictor:
-        """What answers queries, in ids."""
-        return self._with_evidence if evidence else self._final
-
-    def measure(self) -> None:
+    def measure(self, splits: Sequence[str] = ("valid", "test")) -> None:
         """Records the figures of its own validation and test triples."""
-        for split in ("valid", "test"):
+        for split in splits:
             if len(testable(self.graph, split, self.record.target_relations)):
                 self.record.metrics[split] = self.evaluate(split=split)
 
@@ -283,46 +216,6 @@ class TrainedModel:
     def export(self, path: Path, kind: str = "entity") -> None:
         """Writes the embeddings with their labels, as `.npz`, `.parquet` or `.tsv`."""
         embeddings.export(self._final, path, kind)
-
-    def save(self, path: Path) -> None:
-        """Writes a run to a new or empty folder."""
-        if self.record.stage != "finished":
-            raise UserError("This run is unfinished. Finish it with --resume, or copy its folder.")
-        with (folder := RunFolder(path)).claimed():
-            self.write(folder)
-
-    def write(self, folder: RunFolder) -> None:
-        arrays = {"model": self.params, "measured": self._measured_params}
-        folder.save(
-            self.record.to_json(),
-            graph=lambda to: write_graph(to, self.graph),
-            arrays=lambda to: checkpoints.save(to, arrays),
-            addons=self.addons.write,
-        )
-
-    @functools.cached_property
-    def _final(self) -> Predictor:
-        """The embedding alone."""
-        return Predictor(self.graph, self._ranker, self.params, self.trained)
-
-    @functools.cached_property
-    def _with_evidence(self) -> Predictor:
-        return self.addons.with_evidence(self._final)
-
-    @functools.cached_property
-    def _assessor(self) -> Any:
-        from kgjax.completion.probabilities import Assessor
-
-        return Assessor(self._with_evidence)
-
-    def _calibrator(self, completeness: float | None, evidence: bool = True) -> Any:
-        if self.addons.rules and not evidence:  # it was fitted to the scores with evidence
-            return None
-        assumed = self.settings.completeness if completeness is None else completeness
-        COMPLETENESS.check("completeness", assumed)
-        return self.record.calibration and self.addons.calibrator(
-            self._assessor, self.record, assumed
-        )
 
     def _evaluate(
         self,

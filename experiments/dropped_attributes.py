@@ -1,0 +1,29 @@
+"""Tables 5.8 to 5.13 of Lu (2023) under our protocol: HyperRS without each attribute in turn.
+
+The thesis's attributes are not public, and its protocol differs, so its figures are no targets.
+"""
+
+from collections.abc import Iterator
+
+from experiments import runner
+from experiments.benchmarks.common import Row
+from experiments.rec_runs import attributes_of, network
+from experiments.runner import mean, over_seeds
+
+_FORMS: dict[str, Row] = {"as printed": {"preset": "paper", "query": 0}, "default": {}}
+
+
+def rows() -> Iterator[Row]:
+    for data in runner.data("ml-1m"):
+        for without in runner.some([None, *attributes_of(data)]):
+            row: Row = {"data": data, "without": without or "nothing"}
+            for form, chosen in runner.some(_FORMS.items()):
+                more = chosen | ({"without": without} if without else {})
+                runs = over_seeds(network, 1, data=data, model="hyperrs", **more)
+                for kind in ("warm", "cold"):
+                    row[f"{kind} NDCG@10, {form}"] = mean(runs, kind, "ndcg@10")
+            yield row | {"±": mean(runs, "cold", "error")}
+
+
+if __name__ == "__main__":
+    runner.run("dropped_attributes", rows)
