@@ -138,6 +138,7 @@ def _learn(model: TrainedModel, graph: Graph, unfreeze: bool, epochs: float | No
         fingerprint=graph.fingerprint(),
         held_out=[],
         absorbed=[],
+        absorbed_rows=model.absorbed_rows,
         metrics={},
         refit=Position(),
     )

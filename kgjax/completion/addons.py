@@ -43,8 +43,7 @@ class Addons:
 
             assessor = Assessor(found.with_evidence(predictor, out_of_fold=True))
             if calibration := calibrate(assessor, valid, settings.seed, settings.completeness):
-                splits = {"train": predictor.trained, "valid": valid, "test": test}
-                record.calibration = sizes_of(calibration, splits, record)._asdict()
+                record.calibration = sizes_of(calibration, predictor.trained, valid, test)._asdict()
                 found = dataclasses.replace(found, calibration=calibration._asdict())
         return found
 

@@ -8,7 +8,6 @@ from scipy import optimize, special
 from kgjax.completion.probabilities import Assessor, Calibration, Sizes
 from kgjax.data import is_among
 from kgjax.data.notes import log
-from kgjax.runs.record import Record
 from kgjax.training.sampling import inclusion_probabilities
 
 FEWEST_TRIPLES = 100
@@ -65,7 +64,7 @@ def held_out_sample(
 
 def _note_doubt_of_completeness(chances: np.ndarray, sizes: Sizes, completeness: float) -> None:
     """The surest triples are held out at the sampling rate, if they are all true."""
-    least = sizes.known / (sizes.train + sizes.valid / np.quantile(chances, 0.98))
+    least = sum(sizes) / (sizes.train + sizes.valid / np.quantile(chances, 0.98))
     if not -0.05 < least - completeness < 0.02:
         log.info(
             "Probabilities take the graph to be %.0f%% complete. If its likeliest missing facts "
@@ -74,11 +73,8 @@ def _note_doubt_of_completeness(chances: np.ndarray, sizes: Sizes, completeness:
         )
 
 
-def sizes_of(calibration: Calibration, splits: dict[str, np.ndarray], record: Record) -> Sizes:
-    is_calibrated = np.isfinite(calibration.offsets)
-    counts = {name: int(is_calibrated[triples[:, 1]].sum()) for name, triples in splits.items()}
-    lacking = Sizes(**counts).lacking(record.settings.completeness)
-    return Sizes(**counts, absorbed=sum(counts[name] for name in record.absorbed) / lacking)
+def sizes_of(calibration: Calibration, *splits: np.ndarray) -> Sizes:
+    return Sizes(*(int(np.isfinite(calibration.offsets[split[:, 1]]).sum()) for split in splits))
 
 
 def _covered(train: np.ndarray, valid: np.ndarray, relations: int) -> np.ndarray:

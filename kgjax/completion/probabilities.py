@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kgjax.completion.openness import Openness
-from kgjax.data import both_directions
+from kgjax.data import both_directions, query_keys
 from kgjax.inference.predictor import Predictor
 from kgjax.ranking.metrics import log_sum
 
@@ -38,24 +38,15 @@ class Calibration(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """Facts of the calibrated relations, when the run was calibrated.
-
-    Attributes:
-      absorbed: the share of the true facts that training lacked which the refit then learnt.
-    """
+    """Facts of the calibrated relations, when the run was calibrated."""
 
     train: int
     valid: int
     test: int
-    absorbed: float = 0.0
-
-    @property
-    def known(self) -> int:
-        return self.train + self.valid + self.test
 
     def lacking(self, completeness: float) -> float:
         """The true facts that training lacks."""
-        return self.known / completeness - self.train
+        return sum(self) / completeness - self.train
 
 
 def true_chance(
@@ -99,7 +90,10 @@ class Assessment(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Assessor:
+    """`absorbed` facts were held out when the run was calibrated, and have since been learnt."""
+
     predictor: Predictor
+    absorbed: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 3), np.int32))
 
     @functools.cached_property
     def openness(self) -> Openness:
@@ -113,8 +107,16 @@ class Assessor:
         best = self.predictor.best(queries, self.predictor.untrained, _RIVALS)
         own = best.target_scores
         rivals = np.where(best.entities == queries[:, 2:], -np.inf, best.scores)
-        shares = own - log_sum(np.column_stack([own, rivals]))
+        shares = np.column_stack([own, rivals])
+        shares -= log_sum(shares)[:, None]
+        # An absorbed answer was a rival at calibration, about as strong as the best one left.
+        gone = self._absorbed_answers(queries) * np.exp(shares.max(axis=1))
+        shares = shares[:, 0] - np.log1p(gone)
         return Assessment(*(a.reshape(2, -1) for a in (own, shares, self.openness(*queries.T[:2]))))
+
+    def _absorbed_answers(self, queries: np.ndarray) -> np.ndarray:
+        known = self.predictor.exclusions(queries, self.absorbed).known
+        return known.counts(query_keys(queries))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,10 +136,7 @@ class Calibrator:
         return assessment.log_probabilities, np.where(trained, 1, chances).astype(np.float32)
 
     def held_out_chance(self, assessment: Assessment, triples: np.ndarray) -> np.ndarray:
-        # Absorbed facts are no rivals, so shares are larger than those that were calibrated.
-        shares = assessment.log_shares + np.log1p(-self.sizes.absorbed)
-        features = assessment._replace(log_shares=shares).features()
-        return self.calibration.held_out_chance(features, triples[:, 1])
+        return self.calibration.held_out_chance(assessment.features(), triples[:, 1])
 
     def true_chance(self, held_out: np.ndarray) -> np.ndarray:
         return true_chance(held_out, float(self.calibration.ceiling), self.sizes, self.completeness)

@@ -44,10 +44,12 @@ class KnownAnswers:
     def _pairs(self) -> np.ndarray:
         return np.sort(np.searchsorted(self._keys, self._keys) << 32 | self._answers)
 
+    def counts(self, keys: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._keys, keys, side="right") - np.searchsorted(self._keys, keys)
+
     def of(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of an index into `keys` and a known answer to that query."""
-        starts = np.searchsorted(self._keys, keys)
-        counts = np.searchsorted(self._keys, keys, side="right") - starts
+        starts, counts = np.searchsorted(self._keys, keys), self.counts(keys)
         places = places_in_runs(starts, counts)
         return np.repeat(np.arange(len(keys)), counts), self._answers[places]
 

@@ -1,6 +1,7 @@
 """What a run says about itself in `run.json`."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from kgjax.data import Graph
@@ -23,6 +24,7 @@ class Record:
       pretraining: each metagraph's size and time, coarsest first; None until they are learnt.
       evidence: what path evidence gained out of fold, and whether it is used.
       calibration: the sizes of the splits that probabilities were fitted on, if they were.
+      absorbed_rows: where the absorbed facts begin and end in `train`, after an update.
       metrics: by split, as measured before absorbing.
     """
 
@@ -37,7 +39,8 @@ class Record:
     fit: Position = dataclasses.field(default_factory=Position)
     refit: Position = dataclasses.field(default_factory=Position)
     evidence: dict[str, Any] | None = None
-    calibration: dict[str, Any] | None = None
+    calibration: dict[str, int] | None = None
+    absorbed_rows: Sequence[int] = (0, 0)
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property

@@ -74,6 +74,8 @@ class Recipe:
       sparse_rate: how much the learning rate rises, as a share, on large sparse graphs.
       penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
       offset: the score that the logistic losses take as even odds at width 128, negated.
+      rate_power: how the rate and the first weights shrink with the width, from those at 128.
+      relation_rate: on dense graphs; it falls towards 1 on sparse ones.
       query_cost: matrix products of width by width that a query costs.
     """
 
@@ -90,6 +92,11 @@ class Recipe:
     penalty_power: float = 1.0
     offset: float = 0.0
     query_cost: float = 0.0
+    rate_power: float = 0.0
+    relation_rate: float = 1.0
+    loss: str = "softmax"
+    exact_every: int = 1
+    reciprocal: bool = True
 
 
 def _largest(arrays: Any) -> Array:

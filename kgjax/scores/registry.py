@@ -51,6 +51,20 @@ _MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=
 _MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
 _MOVING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0, offset=6)
 _SUMMING = replace(_MOVING, init_scale=0.02, width=0.25, negatives=0.25, penalty=0.6, time=3)
+# Under the softmax, rotations can memorise a graph by spreading it out. A margin fixes the scale.
+_ROTATING = replace(
+    _MOVING,
+    loss="self_adversarial",
+    offset=4,
+    learning_rate=0.042,
+    init_scale=0.014,
+    rate_power=0.5,
+    relation_rate=10,
+    exact_every=32,
+    reciprocal=False,
+    width=0.75,
+    time=2.5,
+)
 
 _BILINEAR = (
     Model(
@@ -89,7 +103,9 @@ _BILINEAR = (
         relation=lambda dim: Field((-(-dim // 4),), unit_normal, penalised=False),
         network=_network("TuckER"),
         grouped=True,
-        recipe=replace(_MATRICES, learning_rate=0.25, init_scale=0.1, width=0.375, query_cost=16),
+        recipe=replace(
+            _MATRICES, learning_rate=0.25, init_scale=0.1, dropout=0.2, width=0.375, query_cost=16
+        ),
     ),
     Model(
         "hole",
@@ -158,7 +174,7 @@ _DISTANCE = (
         relation=lambda dim: Field((dim // 2,), angles, penalised=False, rate=4),
         invert=jnp.negative,
         parts=2,
-        recipe=replace(_SUMMING, learning_rate=0.1, sparse_rate=2, penalty=0.4, penalty_power=0.5),
+        recipe=_ROTATING,
     ),
     Model(
         "toruse",

@@ -1,6 +1,7 @@
 """What a run holds, what it answers with, and how it is saved."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,13 @@ class RunState:
         triples = np.concatenate([getattr(self.graph, split) for split in splits])
         return distinct(triples) if len(splits) > 1 else triples
 
+    @property
+    def absorbed_rows(self) -> Sequence[int]:
+        """Where the held-out facts that it went on to learn begin and end in `trained`."""
+        if self.record.has_absorbed:
+            return len(self.graph.train), len(self.trained)
+        return self.record.absorbed_rows
+
     @functools.cached_property
     def measured_predictor(self) -> Predictor:
         """The embedding alone, from before any held-out triple was learnt."""
@@ -119,7 +127,7 @@ class RunState:
     def _assessor(self) -> Any:
         from kgjax.completion.probabilities import Assessor
 
-        return Assessor(self._with_evidence)
+        return Assessor(self._with_evidence, self.trained[slice(*self.absorbed_rows)])
 
     def _calibrator(self, completeness: float | None, evidence: bool = True) -> Any:
         if self.addons.rules and not evidence:  # it was fitted to the scores with evidence

@@ -1,5 +1,6 @@
 """Settings from a graph's statistics and the model: a few smooth formulas."""
 
+import dataclasses
 import functools
 import math
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from kgjax.data import degrees
 from kgjax.gates.registry import model_for
 from kgjax.losses.registry import find_loss
+from kgjax.scores.comparisons import Comparison
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.scores.scorer import Scorer
@@ -76,7 +78,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("negatives", _power_of_two(effort.negatives * recipe.negatives * (1 + size) / 2))
     fill("batch_size", _power_of_two(np.clip(3 * graph.triples**0.5, 32, 1024)))
     fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
-    fill("reciprocal", True)
+    for name in ("reciprocal", "loss", "exact_every"):
+        fill(name, getattr(recipe, name))
     can_predict_relations = model.relation_query and graph.relations <= 2000
     fill("relation_weight", _relation_weight(effort, graph) if can_predict_relations else 0.0)
     fill("dim", _width(model, graph, effort, values))
@@ -90,7 +93,10 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     # Few facts for each entity, or many entities whose facts do not repeat each other, overfit.
     penalty = 0.005 + max(0.08 * sparsity, 0.11 * size * min(1 - graph.echo, 0.65) ** 2)
     fill("penalty", _rounded(recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power))
-    rate = recipe.learning_rate * (0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity)
+    shrink = (128 / values["dim"]) ** recipe.rate_power
+    rate = shrink * recipe.learning_rate
+    rate *= 0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity
+    fill("relation_rate", _rounded(recipe.relation_rate ** (1 - 0.7 * sparsity)))
     adam = fill("optimiser", "adagrad") == "adam"
     fill("learning_rate", _rounded(rate / 15 if adam else rate))
     # Adagrad moves every element about as far, and on a small graph the noise of a matrix's
@@ -99,10 +105,10 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("network_learning_rate", recipe.network_learning_rate)
     # From tiny weights, a squared penalty outweighs the data, and Adam would keep them at zero.
     unusual = adam or values["regulariser"] != recipe.regulariser
-    fill("init_scale", max(recipe.init_scale, 0.1 * unusual))
+    fill("init_scale", max(_rounded(shrink * recipe.init_scale), 0.1 * unusual))
     fill("dropout", recipe.dropout)
     offset = _rounded(recipe.offset * (values["dim"] / 128) ** 0.5)
-    fill("margin", 1.0 if values.get("loss") == "margin" else offset)
+    fill("margin", 1.0 if values["loss"] == "margin" else offset)
     fill("evidence", preset in ("default", "best"))
     fill("calibrate", preset != "paper")
     fill("damping", 0.0)
@@ -152,8 +158,13 @@ def _width(model: Model, graph: GraphStatistics, effort: Effort, values: dict[st
 def _work_per_epoch(model: Model, graph: GraphStatistics, values: dict[str, Any]) -> float:
     candidates = min(values["negatives"] or graph.entities, graph.entities)
     candidates += graph.relations * bool(values["relation_weight"])
-    scorer = Scorer(model, values["dim"], graph.relations)
-    return 2 * graph.triples * scorer.work_per_query(candidates)
+    exact = 1 / values["exact_every"]
+
+    def work(compare: Comparison) -> float:
+        scorer = Scorer(dataclasses.replace(model, compare=compare), values["dim"], graph.relations)
+        return 2 * graph.triples * scorer.work_per_query(candidates)
+
+    return exact * work(model.compare) + (1 - exact) * work(model.compare.stand_in or model.compare)
 
 
 @functools.cache

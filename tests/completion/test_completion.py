@@ -9,7 +9,7 @@ from helpers import FAST, fail_at_save, family_graph, weights
 
 import kgjax
 from kgjax.cli.launcher import launch
-from kgjax.completion.probabilities import Sizes, true_chance
+from kgjax.completion.probabilities import Assessor, Sizes, true_chance
 
 SETTINGS = FAST | {"evidence": True, "calibrate": True, "completeness": 0.85, "epochs": 8}
 
@@ -131,6 +131,17 @@ def test_complete_proposes_new_facts_as_often_true_as_it_says(model):
     assert all(head[0] + tail[0] == kinds[relation] for head, relation, tail in proposed)
     np.testing.assert_allclose(model.score(found.to_arrow())["probability"], chances, atol=1e-3)
     assert model.score(KNOWN[:3])["probability"] == [1, 1, 1]
+
+
+def test_an_absorbed_answer_still_counts_as_a_rival_after_the_refit_and_after_an_update(model):
+    absorbed = np.concatenate([model.graph.valid, model.graph.test])
+    triples = np.array([[head, 0, 0] for head in range(100)], np.int32)
+    had_one = np.isin(triples[:, 0], absorbed[absorbed[:, 1] == 0, 0])
+    plain, aware = (Assessor(model.predictor(), *more)(triples) for more in ([], [absorbed]))
+    assert 0 < had_one.sum() < 100
+    assert ((aware.log_shares < plain.log_shares)[0] == had_one).all()
+    for its in (model, kgjax.update(model, [("p1", "knows", "p599")])):
+        np.testing.assert_array_equal(its.trained[slice(*its.absorbed_rows)], absorbed)
 
 
 def test_complete_can_be_narrowed(model):

@@ -11,6 +11,7 @@ from helpers import FAST, PLAIN, family_graph, weights
 from references import REFERENCES
 
 import kgjax
+from kgjax import scores
 from kgjax.scores import MODELS
 from kgjax.scores.products import exact_product, training_product
 from kgjax.scores.scorer import Params, Scorer, take
@@ -118,6 +119,15 @@ def test_gradients_of_the_fast_form_equal_the_definitions_and_are_finite_at_zero
     chex.assert_tree_all_finite(gradients(zeros))  # where h + r = t exactly
 
 
+@pytest.mark.parametrize("compare", [scores.l1, scores.complex_l1])
+def test_a_stand_in_is_close_to_its_sum_of_moduli_on_normal_gaps(compare):
+    queries, candidates = np.random.default_rng(0).normal(size=(2, 5, 2000)).astype("f")
+    exact = [[compare(query, candidate) for candidate in candidates] for query in queries]
+    found = compare.stand_in.matrix(queries, candidates, training_product("float32"))
+    np.testing.assert_allclose(found, exact, rtol=0.02)
+    np.testing.assert_allclose(compare.stand_in(queries[0], candidates[0]), found[0, 0], rtol=1e-4)
+
+
 @models_with("invert")
 def test_an_inverted_relation_scores_the_reversed_triple(name):
     _, params = random_params(name)
@@ -150,7 +160,7 @@ def test_it_learns_in_one_trace_and_survives_saving(name, tmp_path):
     # Chance is 0.03; a distance model puts the head itself first.
     # Validation, the refit and the final evaluation add no trace.
     assert model.metrics["test"]["hits@3"] > 0.8
-    assert len(traces) == 2  # the step and the sweep
+    assert len(traces) == 2 + (model.settings.exact_every > 1)  # step, sweep, and any stand-in
 
     model.save(tmp_path / "run")
     loaded = kgjax.load(tmp_path / "run", devices=1)

@@ -115,6 +115,20 @@ def test_raw_gradients_equal_dense_ones(devices, spmd):
         np.testing.assert_allclose(summed, dense, rtol=1e-4, atol=1e-4)
 
 
+def test_every_third_step_is_exact_and_the_others_use_the_stand_in():
+    def losses(every):
+        setup = Setup(model="rotate", relation_weight=0.0, exact_every=every)
+        batches = setup.layout.place(BATCH_SPECS, setup.batcher.batches(0, 3, 3))
+
+        def body(params, batches):
+            return jax.lax.map(lambda batch: gradients(setup.objective, params, batch)[0], batches)
+
+        run = RUNNERS["shard_map"](body, setup.layout, (PARAM_SPECS, BATCH_SPECS), WHOLE)
+        return run(setup.state().params, batches)
+
+    assert np.isclose(losses(3), losses(1), rtol=1e-5).tolist() == [False, False, True]
+
+
 @pytest.mark.parametrize(("devices", "spmd"), RUNS)
 def test_steps_equal_dense_adagrad(devices, spmd):
     setup, tables, squares = Setup(devices), first_tables(), (0, 0)
