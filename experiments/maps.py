@@ -37,7 +37,7 @@ def _neighbours_alike(vectors: np.ndarray, kinds: np.ndarray) -> float:
 
 
 def mapped(graph: str, typing: str) -> Row:
-    seconds = runner.seconds(60)
+    seconds = runner.seconds(40)
     model = fitted(graph, model="distmult", typing=typing, preset="paper", max_seconds=seconds)
     usual = Slots(model.trained, len(model.graph.relations)).counts.argmax(axis=1)
     relation, shown = _mixed_relation(model.graph, usual), 40 if SMOKE.value else 2000

@@ -47,7 +47,7 @@ def _total_gain(plain: Row, pretrained: Row) -> str:
 
 
 def rows() -> Iterator[Row]:
-    seconds = runner.seconds(42)
+    seconds = runner.seconds(28)
     for graph in runner.data(*_PUBLISHED):
         for model, published in runner.some(_PUBLISHED[graph].items()):
             theirs = [dict(zip(_METRICS, values, strict=True)) for values in published]

@@ -7,6 +7,11 @@ from pathlib import Path
 import jax
 import pytest
 
+import kgjax
+from kgjax.cli.launcher import COMMANDS
+from kgjax.rec.settings import REC_FIELDS
+from kgjax.settings import FIELDS
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     f"{page.name}-{number}": code
@@ -38,3 +43,17 @@ def test_notebook(path, tmp_path, monkeypatch, capsys):
         if cell["cell_type"] == "code":
             exec("".join(line for line in cell["source"] if line != "%matplotlib inline\n"), names)
     assert NOTEBOOKS[path.stem] in capsys.readouterr().out
+
+
+def test_the_reference_has_every_command_and_name_and_the_guides_every_setting():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    named = set(re.findall(r"`([\w ]+)", reference))
+    assert COMMANDS and {*COMMANDS, *kgjax.__all__} <= named
+    guides = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert {*FIELDS, *REC_FIELDS} <= set(re.findall(r"--(?:\[no\]|no)?(\w+)", guides))
+
+
+def test_links_lead_to_files():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("experiments/*/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -6,7 +6,7 @@ are evenly spaced and bounded, so hubs do no harm.
 
 import numpy as np
 
-from kgjax.completion.walks import Edges, compiled, span
+from kgjax.completion.walks import Edges, compiled, inner, span
 
 #: For each candidate, by the head's traits and then by its own: the best confidence, the sum of
 #: their squares, and the mean share.
@@ -25,7 +25,7 @@ def groups_of(edges: Edges) -> np.ndarray:
     return groups
 
 
-@compiled
+@inner
 def _stride(first: int, last: int, most: int) -> int:
     return (last - first) // most + 1
 
@@ -47,7 +47,7 @@ def gather(edges: Edges, groups: np.ndarray, queries: np.ndarray, lists: np.ndar
     return found
 
 
-@compiled
+@inner
 def _by_peers(
     edges: Edges, groups: np.ndarray, head: int, relation: int, places: np.ndarray, into: np.ndarray
 ) -> None:
@@ -70,7 +70,7 @@ def _by_peers(
             into[place, 2] += confidence / len(traits)
 
 
-@compiled
+@inner
 def _by_known_answers(
     edges: Edges,
     groups: np.ndarray,
@@ -99,7 +99,7 @@ def _by_known_answers(
     _count_traits(edges, groups, start, stop, shared, -1)
 
 
-@compiled
+@inner
 def _count_traits(
     edges: Edges, groups: np.ndarray, start: int, stop: int, shared: np.ndarray, change: int
 ) -> int:

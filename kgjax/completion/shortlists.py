@@ -12,6 +12,7 @@ import numpy as np
 from kgjax.completion import constants, walks
 from kgjax.completion.rules import Rules, in_threads
 from kgjax.completion.walks import Edges
+from kgjax.data import query_keys
 from kgjax.inference.predictor import Predictor
 
 FROM_EMBEDDING, FROM_RULES = 64, 32
@@ -54,8 +55,7 @@ class Shortlister:
             own = ranker.scores_of(predictor.params, queries, added.clip(0))
             scores[:, FROM_EMBEDDING:] = np.where(added >= 0, own, -np.inf)
         scores = np.minimum(scores - best.log_normaliser[:, None], 0)
-        features = self._features(queries, entities, scores, evidence)
-        features = np.concatenate([features, np.log1p(30 * traits) / 2], axis=-1)
+        features = self._features(queries, entities, scores, evidence, traits)
         floors = scores[:, FROM_EMBEDDING - 1]
         return Shortlists(entities, scores, features, floors, best.log_normaliser)
 
@@ -78,15 +78,18 @@ class Shortlister:
         return evidence, traits
 
     def _features(
-        self, queries: np.ndarray, entities: np.ndarray, scores: np.ndarray, evidence: np.ndarray
+        self,
+        queries: np.ndarray,
+        entities: np.ndarray,
+        scores: np.ndarray,
+        evidence: np.ndarray,
+        traits: np.ndarray,
     ) -> np.ndarray:
         """Each is about 1 in size."""
         scales = np.asarray([300, 300, 300, 1, 300, 300, 10, 3], np.float32)
         logs, heads = np.log1p(evidence * scales) / 2, queries[:, :1]
         scores, top = scores.clip(-40), scores[:, :1].clip(-40)
-        answers = [
-            np.subtract(*walks.span(self.edges, *query)[::-1]) for query in queries[:, :2].tolist()
-        ]
+        answers = self.predictor.untrained.known.counts(query_keys(queries))
         more = [
             (scores - top) / 4,
             top / 4,
@@ -99,7 +102,8 @@ class Shortlister:
             logs[..., 4] - logs[..., 4].max(axis=1, keepdims=True),
             logs[..., 0] - logs[..., 0].max(axis=1, keepdims=True),
         ]
-        return np.concatenate([logs, np.stack(np.broadcast_arrays(*more), -1, dtype="f")], axis=-1)
+        others = np.stack(np.broadcast_arrays(*more), -1, dtype="f")
+        return np.concatenate([logs, others, np.log1p(30 * traits) / 2], axis=-1)
 
     @functools.cached_property
     def _log_degrees(self) -> np.ndarray:

@@ -17,7 +17,9 @@ MOST_EDGES = 600
 FEATURES = 8
 _MOST_BRANCHES, _MOST_PATHS = 400, 256
 
-compiled: Any = numba.njit(cache=True, nogil=True)
+compiled: Any = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+#: For functions that Python never calls, which then compile sooner.
+inner: Any = numba.njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Edges(NamedTuple):
@@ -46,7 +48,7 @@ def span(edges: Edges, entity: int, relation: int) -> tuple[int, int]:
     return start, _first_from(edges.relations, start, last, np.int64(relation) + 1)
 
 
-@compiled
+@inner
 def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     """`np.searchsorted` on a slice takes seconds longer to compile, and makes a view each time."""
     while first < last:
@@ -55,7 +57,7 @@ def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     return first
 
 
-@compiled
+@inner
 def _branches(edges: Edges, source: int, other: int, depth: int, backward: bool) -> np.ndarray:
     """Rows of end, code, length and last stop, of paths from `source` that never meet `other`."""
     base, found = 2 * edges.kinds + 1, np.zeros((depth * _MOST_BRANCHES + 1, 4), np.int64)
@@ -112,7 +114,7 @@ def discover(edges: Edges, queries: np.ndarray, longest: int) -> np.ndarray:
     return codes[:count]
 
 
-@compiled
+@inner
 def follow(
     edges: Edges, paths: np.ndarray, query: np.ndarray, hide: bool, work: tuple[np.ndarray, ...]
 ) -> None:
@@ -165,7 +167,7 @@ def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(rows, np.int64), places
 
 
-@compiled
+@inner
 def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: bool) -> None:
     start, stop = span(edges, query[0], query[1])
     for edge in range(start, stop):
@@ -269,7 +271,7 @@ def gather(
     return found
 
 
-@compiled
+@inner
 def _weakest_first(chosen: np.ndarray, sums: np.ndarray) -> None:
     for place in range(1, len(chosen)):
         if sums[chosen[place], 4] < sums[chosen[0], 4]:

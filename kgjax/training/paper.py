@@ -13,7 +13,6 @@ _SHARED = {
     "regulariser": "l2",
     "optimiser": "adam",
     "sampler": "uniform",
-    "correct_sampling": False,
     "loss": "softmax",
     "exact_every": 1,
     "relation_rate": 1.0,
@@ -30,15 +29,19 @@ _SHARED = {
 }
 
 
-def paper_values(model: Model, entities: int, chosen: dict[str, Any]) -> dict[str, Any]:
+def paper_values(
+    model: Model, entities: int, is_dense: bool, chosen: dict[str, Any]
+) -> dict[str, Any]:
     """The settings that the papers fix, before the user's own."""
     typing = chosen.get("typing", "none")
     values: dict[str, Any] = _SHARED | {"dim": 100 if model.project else 200}
     values |= {"negatives": 64, "negatives_per_triple": 20}
     values["reciprocal"] = model.invert is None  # the networks have no other way to rank heads
+    # The papers have no such correction. It acts as a margin, which these need with few negatives.
+    is_bilinear = not model.compare.distance and typing in ("none", "prototype")
+    values["correct_sampling"] = model.name == "rotate" or (is_dense and is_bilinear)
     if model.name == "rotate":
         values["relation_rate"] = 10.0  # phases have further to go
-        values["correct_sampling"] = True  # a margin, without which it learns far more slowly
     if typing in ("separate", "cooccurrence"):
         values |= {"composition": "sigmoids", "gate_scale": 1.0}
         if model.compare.distance:  # its sigmoid is below a half, so the gates need more range

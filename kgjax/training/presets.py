@@ -64,12 +64,12 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     """Fills in what was not chosen. Later formulas follow earlier values, chosen or not."""
     values = {"model": "rotate" if chosen.get("typing") == "autoeter" else "complex", **chosen}
     model, preset = find_model(values["model"]), chosen.get("preset", "default")
-    if preset == "paper":  # the default fills in what the papers leave open
-        values = paper_values(model, graph.entities, chosen) | values
-    recipe, effort = model.recipe, EFFORTS.get(preset, EFFORTS["default"])
-    fill = values.setdefault
     # 0 where entities have many facts each, and 1 where they have a few.
     sparsity = 1 / (1 + (graph.triples / graph.entities / 6) ** 4)
+    if preset == "paper":  # the default fills in what the papers leave open
+        values = paper_values(model, graph.entities, sparsity < 0.5, chosen) | values
+    recipe, effort = model.recipe, EFFORTS.get(preset, EFFORTS["default"])
+    fill = values.setdefault
     # 0 for a few thousand entities, and 1 from about twelve thousand.
     size = 1 / (1 + (6000 / graph.entities) ** 3)
 
