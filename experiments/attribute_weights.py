@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments import runner
 from experiments.benchmarks.common import Row
-from experiments.rec_runs import training_of
+from experiments.rec_runs import attributes_of, training_of
 from kgjax.rec.meta import serving
 from kgjax.rec.meta.registry import method_for
 from kgjax.report.plotting import new_figure
@@ -51,11 +51,9 @@ def generated(data: str, seed: int) -> Row:
     weights = np.asarray(users["fields"]["kernel"])  # [users, attributes, D, D]
     scaled = weights - weights.min(axis=(2, 3), keepdims=True)
     scaled /= scaled.max(axis=(2, 3), keepdims=True)
-    shares, attributes = (scaled >= 0.5).mean(axis=(2, 3)), log.catalogue.values["attribute"]
-    names = [
-        attributes.take(np.flatnonzero(log.catalogue.fields == field)[:1])[0].as_py()
-        for field in range(method.fields)
-    ]
+    shares, titles = (scaled >= 0.5).mean(axis=(2, 3)), attributes_of(data)
+    firsts = np.unique(log.catalogue.fields, return_index=True)[1][: method.fields]
+    names = [titles[name] for name in log.catalogue.values["attribute"].take(firsts).to_pylist()]
     _draw(scaled, shares, names)
     own = weights.std(axis=0).mean(axis=(1, 2)) / weights.mean(axis=0).std(axis=(1, 2))
     first = np.bincount(shares.argmax(axis=1), minlength=len(names)) / len(shares)

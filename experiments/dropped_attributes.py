@@ -15,8 +15,8 @@ _FORMS: dict[str, Row] = {"as printed": {"preset": "paper", "query": 0}, "defaul
 
 def rows() -> Iterator[Row]:
     for data in runner.data("ml-1m"):
-        for without in runner.some([None, *attributes_of(data)]):
-            row: Row = {"data": data, "without": without or "nothing"}
+        for without, name in runner.some([(None, "nothing"), *attributes_of(data).items()]):
+            row: Row = {"data": data, "without": name}
             for form, chosen in runner.some(_FORMS.items()):
                 more = chosen | ({"without": without} if without else {})
                 runs = over_seeds(network, 1, data=data, model="hyperrs", **more)

@@ -15,12 +15,8 @@ _METHODS = {
     "prototypes": {"typing": "prototype"},
     "metagraph": {"pretrain": "metagraph"},
 }
-# A graph, a base model, and the seconds that each run gets.
-_BASES = (
-    ("fb15k-237", "rotate", 30),
-    ("nell-995", "complex", 15),
-    ("codex-s", "complex", 8),
-)
+# By graph: a base model, and the seconds that each run gets.
+_BASES = {"codex-s": ("complex", 8), "nell-995": ("complex", 15), "fb15k-237": ("rotate", 30)}
 
 
 def timed(graph: str, model: str, method: str, seconds: float, seed: int) -> Row:
@@ -30,8 +26,9 @@ def timed(graph: str, model: str, method: str, seconds: float, seed: int) -> Row
 
 
 def rows() -> Iterator[Row]:
-    for graph, model, seconds in runner.some(_BASES):
-        base = {"graph": graph, "model": model, "seconds": seconds}
+    for graph in runner.data(*_BASES):
+        model, seconds = _BASES.get(graph, ("complex", 30))
+        base = {"graph": graph, "model": model, "seconds": runner.seconds(seconds)}
         runs = {method: over_seeds(timed, 3, method=method, **base) for method in _METHODS}
         for method, found in runs.items():
             pairs = zip(runs["plain"], found, strict=False)

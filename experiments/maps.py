@@ -24,7 +24,7 @@ def _mixed_relation(graph: kgjax.Graph, usual_slots: np.ndarray) -> str:
     def variety(relation: int) -> float:
         heads = np.unique(graph.train[graph.train[:, 1] == relation, 0])
         shares = np.unique(usual_slots[heads], return_counts=True)[1] / len(heads)
-        return -shares @ np.log(shares) * min(len(heads) / _MANY_HEADS, 1)
+        return float(-shares @ np.log(shares)) * min(len(heads) / _MANY_HEADS, 1)
 
     return graph.relations.labels[max(range(len(graph.relations)), key=variety)].as_py()
 
@@ -36,9 +36,8 @@ def _neighbours_alike(vectors: np.ndarray, kinds: np.ndarray) -> float:
     return float(np.mean(kinds[nearest] == kinds[sample, None]))
 
 
-def mapped(graph: str, typing: str) -> Row:
-    seconds = runner.seconds(40)
-    model = fitted(graph, model="distmult", typing=typing, preset="paper", max_seconds=seconds)
+def mapped(graph: str, typing: str, cut_at: float) -> Row:
+    model = fitted(graph, model="distmult", typing=typing, preset="paper", max_seconds=cut_at)
     usual = Slots(model.trained, len(model.graph.relations)).counts.argmax(axis=1)
     relation, shown = _mixed_relation(model.graph, usual), 40 if SMOKE.value else 2000
     for name, only in (("all", None), ("relation", relation)):
@@ -50,7 +49,8 @@ def mapped(graph: str, typing: str) -> Row:
 
 def rows() -> Iterator[Row]:
     for typing in runner.some(("none", "separate", "prototype")):
-        if found := runner.cell(mapped, graph=runner.data("fb15k-237")[0], typing=typing):
+        graph = runner.data("fb15k-237")[0]
+        if found := runner.cell(mapped, graph=graph, typing=typing, cut_at=runner.seconds(40)):
             yield {
                 "typing": typing,
                 "neighbours with the same usual slot": found["alike"],

@@ -48,7 +48,7 @@ def _total_gain(plain: Row, pretrained: Row) -> str:
 
 def rows() -> Iterator[Row]:
     seconds = runner.seconds(28)
-    for graph in runner.data(*_PUBLISHED):
+    for graph in runner.data(*_PUBLISHED, only_these=True):
         for model, published in runner.some(_PUBLISHED[graph].items()):
             theirs = [dict(zip(_METRICS, values, strict=True)) for values in published]
             plain, longer = (_figures(graph, model, seconds * s) for s in (_GRAPHS_SHARE, 1))

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from experiments import runner, thesis_tables
 from experiments.benchmarks.common import Row
 
-_PROTOTYPES = {"distmult": (0.2961, None, 0.4229), "complex": (0.2942, None, 0.4253)}
-
 
 def rows() -> Iterator[Row]:
     table: dict[tuple[str, str], tuple[float | None, ...]] = {}
-    for model, figures in _PROTOTYPES.items():
+    for (model, _), figures in thesis_tables.PROTOTYPES_FULL_FILTER.items():
         for typing in ("none", "cooccurrence"):
             freebase, _, yago = thesis_tables.FULL_FILTER[model, typing]
             table[model, typing] = freebase, None, yago

@@ -28,11 +28,11 @@ _PUBLISHED = {
 
 
 def rows() -> Iterator[Row]:
-    for graph in runner.data(*_PUBLISHED):
+    for graph in runner.data(*_PUBLISHED, only_these=True):
         for model, figures in runner.some(_PUBLISHED[graph].items()):
             for count, figure in runner.some(zip(_COUNTS, figures, strict=True)):
                 row = thesis_tables.row(
-                    graph, model, "prototype", "train", figure, prototypes=count
+                    graph, model, "prototype", "train", figure, prototypes=count, to_the_end=True
                 )
                 yield row | {"typing": f"{count} prototypes"}
 

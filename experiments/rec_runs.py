@@ -15,6 +15,8 @@ from kgjax.rec.metrics import measure
 from kgjax.rec.pipeline import RecTraining
 
 DATA_SETS = ("ml-1m", "ml-100k", "book-crossing")
+_ML_1M_COLUMNS = {"3": "year", "4": "rating", "6": "genre", "7": "director"}
+_ML_1M_COLUMNS |= {"8": "writer", "9": "actor"}
 _SMOKE_SIZE = {"dim": 8, "steps": 2, "batch_size": 8, "validate_every": 2, "inner_steps": 1}
 
 
@@ -25,8 +27,11 @@ def data_named(name: str) -> RecData:
     return kgjax.rec.load_rec_data(**rec_keywords(name))
 
 
-def attributes_of(data: str) -> list[str]:
-    return data_named(data).item_facts.facts["attribute"].unique().to_pylist()
+def attributes_of(data: str) -> dict[str, str]:
+    """Each with the name to show: MovieLens-1M's file of them has no header."""
+    names = _ML_1M_COLUMNS if data == "ml-1m" else {}
+    found = data_named(data).item_facts.facts["attribute"].unique().to_pylist()
+    return {attribute: names.get(attribute, attribute) for attribute in found}
 
 
 def training_of(data: str, without: str | None = None, **chosen: Any) -> RecTraining:

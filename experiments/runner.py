@@ -24,7 +24,10 @@ _DATA = flags.DEFINE_list("data", None, "Graphs or logs, in place of the experim
 _SECONDS = flags.DEFINE_float("max_seconds", None, "For each run, where an experiment cuts them.")
 
 
-def data(*default: str) -> Sequence[str]:
+def data(*default: str, only_these: bool = False) -> Sequence[str]:
+    """With `only_these`, the experiment has published figures for no others."""
+    if only_these and not set(_DATA.value or ()) <= set(default):
+        raise app.UsageError(f"Choose --data from: {', '.join(default)}.")
     return (_DATA.value or default)[: 1 if SMOKE.value else None]
 
 
@@ -42,17 +45,22 @@ def seeds(default: int) -> range:
 
 
 def cell(function: Callable[..., Row], **arguments: Any) -> Row | None:
-    """The function's result, from the record if it is there. None if `--only` leaves it out."""
-    words = [f"{name}={value}" for name, value in sorted(arguments.items())]
+    """The function's result, from the record if it is there. None if `--only` leaves it out.
+
+    An argument `cut_at` is no part of its name, but a cell that was cut sooner is run again.
+    """
+    words = [f"{name}={value}" for name, value in sorted(arguments.items()) if name != "cut_at"]
     name = " ".join([function.__name__, *["smoke"] * SMOKE.value, *words])
-    record = file_named("cells.jsonl")
+    record, cut_at = file_named("cells.jsonl"), arguments.get("cut_at", 0)
     lines = record.read_text().splitlines() if record.exists() else []
-    finished = {entry["cell"]: entry["result"] for entry in map(json.loads, lines)}
-    if name not in finished and re.search(_ONLY.value, name):
-        finished[name] = function(**arguments)
+    found = {entry["cell"]: entry["result"] for entry in map(json.loads, lines)}.get(name)
+    if (found is None or found.get("cut_at", cut_at) < cut_at) and re.search(_ONLY.value, name):
+        found = function(**arguments)
+        if cut_at and found["stopped_by"] == "max_seconds":
+            found["cut_at"] = cut_at
         with record.open("a") as file:
-            file.write(json.dumps({"cell": name, "result": _rounded(finished[name])}) + "\n")
-    return finished.get(name)
+            file.write(json.dumps({"cell": name, "result": _rounded(found)}) + "\n")
+    return found
 
 
 def over_seeds(function: Callable[..., Row], count: int, **arguments: Any) -> list[Row]:

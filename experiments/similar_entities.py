@@ -34,9 +34,10 @@ def most_alike(graph: str, entity: str) -> Row:
 
 
 def rows() -> Iterator[Row]:
+    [graph] = runner.data("nell-995", only_these=True)
     for name, published in runner.some(_PUBLISHED.items()):
         entity = "Monaco" if SMOKE.value else f"concept_{name}"
-        if found := runner.cell(most_alike, graph="nell-995", entity=entity):
+        if found := runner.cell(most_alike, graph=graph, entity=entity):
             # A label is concept_KIND_NAME.
             ours = [label.split("_", 2)[-1].replace("__", "_") for label in found["entities"]]
             yield {

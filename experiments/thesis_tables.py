@@ -38,48 +38,52 @@ TRAIN_FILTER: Published = {
     ("rotate", "autoeter"): (0.2476, 0.4216, None),
     ("rotate", "prototype"): (0.2660, 0.4232, None),
 }
+#: Tables 4.8 and 4.9, whose other rows are those of Table 3.2.
+PROTOTYPES_FULL_FILTER: Published = {
+    ("distmult", "prototype"): (0.2961, None, 0.4229),
+    ("complex", "prototype"): (0.2942, None, 0.4253),
+}
 # Rows whose point of the thesis's grid is not the preset's.
 _GRID_POINTS: dict[tuple[str, str, str], dict[str, Any]] = {
     ("wn18rr", model, typing): {"learning_rate": 0.001} | more
     for model in ("distmult", "complex")
     for typing, more in (("none", {}), ("prototype", {"prototypes": 2}))  # Table 4.6
 }
-_PRESET_PROTOTYPES = 10
-_BY_FILTER = {"all": FULL_FILTER, "train": TRAIN_FILTER}
+_STOPS = ("train", TRAIN_FILTER), ("all", FULL_FILTER), ("all", PROTOTYPES_FULL_FILTER)
 
 
-def paper_run(graph: str, model: str, typing: str, **more: Any) -> Row:
-    """One run serves both tables, so it stops when validation has passed both of its figures."""
+def paper_run(
+    graph: str, model: str, typing: str, cut_at: float, to_the_end: bool = False, **more: Any
+) -> Row:
+    """One run serves several tables, so it stops once validation has passed all of its figures."""
     until = {
         name: figure
-        for name, table in _BY_FILTER.items()
+        for name, table in _STOPS
         if (model, typing) in table and (figure := table[model, typing][GRAPHS.index(graph)])
     }
-    choices = {"model": model, "typing": typing, "preset": "paper"} | more
-    found = fitted(graph, until, max_seconds=runner.seconds(600), **choices)
-    return summary(found, tuple(_BY_FILTER))
+    choices = {"model": model, "typing": typing, "preset": "paper", "max_seconds": cut_at} | more
+    return summary(fitted(graph, None if to_the_end else until, **choices), ("all", "train"))
 
 
-def row(graph: str, model: str, typing: str, filter: str, thesis: float | None, **more: Any) -> Row:
+def row(graph: str, model: str, typing: str, filter: str, thesis: float, **more: Any) -> Row:
+    names = {"graph": graph, "model": model, "typing": typing}
     more = _GRID_POINTS.get((graph, model, typing), {}) | more
-    if more.get("prototypes") == _PRESET_PROTOTYPES:  # so that the tables share the run
-        del more["prototypes"]
-    runs = over_seeds(paper_run, 1, graph=graph, model=model, typing=typing, **more)
+    runs = over_seeds(paper_run, 1, **names, cut_at=runner.seconds(600), **more)
+    stops = {
+        f"cut at {run['cut_at']:g} s" if "cut_at" in run else run["stopped_by"] for run in runs
+    }
     return {
-        "graph": graph,
-        "model": model,
-        "typing": typing,
+        **names,
         "thesis MRR": thesis,
         **{name: mean(runs, filter, name.lower()) for name in ("MRR", "Hits@1", "Hits@10")},
         "epochs": mean(runs, "epochs"),
-        "seconds": mean(runs, "seconds"),
-        "stopped by": ", ".join(sorted({run["stopped_by"] for run in runs})) or "not run",
+        "stopped by": ", ".join(sorted(stops)) or "not run",
     }
 
 
 def rows(table: Published, filter: str) -> Iterator[Row]:
     """The rows that the thesis has a figure for."""
-    for graph in runner.data(*GRAPHS):
+    for graph in runner.data(*GRAPHS, only_these=True):
         for (model, typing), figures in runner.some(table.items()):
             if figure := figures[GRAPHS.index(graph)]:
                 yield row(graph, model, typing, filter, figure)

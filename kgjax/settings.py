@@ -147,6 +147,11 @@ class Settings:
     evidence: bool = setting(
         SWITCH, "Re-ranks by paths of known facts, if that gains on validation triples.", False
     )
+    rules: int = setting(
+        Rule(int, "a whole number from 1 to 2,000", lambda n: 1 <= n <= 2000),
+        "The most paths that evidence keeps for each end of a relation.",
+        100,
+    )
     calibrate: bool = setting(SWITCH, "Fits probabilities on validation triples.", False)
     completeness: float = setting(
         COMPLETENESS, "The share of all true facts that the data is taken to hold.", 0.9

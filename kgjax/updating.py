@@ -63,6 +63,8 @@ def update(
         graph = named(_extended(model, new), names)
         updated = _learn(model, graph, unfreeze, epochs and POSITIVE.check("epochs", epochs))
         updated.measure([split for split in ("valid", "test") if len(getattr(new, split))])
+        if not updated.metrics:
+            log.info("Nothing was measured: give --test, or `evaluate` the new run with --data.")
         if folder:
             updated.write(folder)
     return updated
@@ -138,7 +140,7 @@ def _learn(model: TrainedModel, graph: Graph, unfreeze: bool, epochs: float | No
         fingerprint=graph.fingerprint(),
         held_out=[],
         absorbed=[],
-        absorbed_rows=model.absorbed_rows,
+        first_sizes=model.first_sizes,
         metrics={},
         refit=Position(),
     )

@@ -59,6 +59,16 @@ def test_a_restart_takes_finished_cells_from_the_record(tmp_path):
     assert "Atlantis" in run()
 
 
+def test_a_cell_that_was_cut_is_run_again_only_when_it_is_given_longer(tmp_path):
+    def slow(cut_at):
+        return {"given": cut_at, "stopped_by": "max_seconds" if cut_at < 9 else "patience"}
+
+    flags.FLAGS.mark_as_parsed()
+    with flagsaver.flagsaver(out=str(tmp_path)):
+        given = [runner.cell(slow, cut_at=seconds)["given"] for seconds in (5, 3, 9, 20)]
+    assert given == [5, 5, 9, 9]
+
+
 def test_every_experiment_is_tested_and_has_its_results():
     found = {p.stem for p in ROOT.glob("experiments/*.py") if "runner.run(" in p.read_text()}
     assert found == {*FIGURES, "similar_entities"}

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 import kgjax
 from kgjax.data import Table, strings
+from kgjax.data.graph import ROLES
 
 _SHOWN = 10
 
@@ -19,8 +20,7 @@ def run_demo(out: str | None) -> tuple[dict[str, Any], str]:
     for row in first:
         by_relation.setdefault(row["relation"], []).append(row)
     in_turn = sorted(first, key=lambda row: by_relation[row["relation"]].index(row))[:_SHOWN]
-    roles = ("head", "relation", "tail")
-    shown = Table(pa.table({role: strings(row[role] for row in in_turn) for role in roles}))
+    shown = Table(pa.table({role: strings(row[role] for row in in_turn) for role in ROLES}))
     recommended, shop_text = _recommend()
     text = (
         f"{model}\n\n"

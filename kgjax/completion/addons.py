@@ -14,7 +14,6 @@ from kgjax.runs.folder import RunFolder
 from kgjax.runs.record import Record
 
 Arrays = dict[str, np.ndarray]
-_BEST_EFFORT = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +33,9 @@ class Addons:
         if settings.evidence:
             from kgjax.completion.evidence import fit_evidence
 
-            effort = _BEST_EFFORT if settings.preset == "best" else 1
-            evidence, record.evidence = fit_evidence(predictor, valid, settings.seed, effort)
+            evidence, record.evidence = fit_evidence(
+                predictor, valid, settings.seed, settings.rules
+            )
             found = cls(evidence[0]._asdict(), evidence[1]) if evidence else found
         if settings.calibrate:
             from kgjax.completion.calibration import calibrate, sizes_of

@@ -19,19 +19,20 @@ _LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.5
 
 
 def fit_evidence(
-    predictor: Predictor, valid: np.ndarray, seed: int, effort: int = 1
+    predictor: Predictor, valid: np.ndarray, seed: int, most_rules: int
 ) -> tuple[tuple[Rules, dict[str, np.ndarray]] | None, dict[str, Any]]:
     """The rules and weights, or None where they do not pay; and what was found.
 
-    `effort` multiplies the rules that are kept, and the validation triples that are used.
+    With more rules for each directed relation, as many times more validation triples are used.
     """
     if len(valid) < _FEWEST_TRIPLES:
         log.info("Path evidence needs %d validation triples, so it is left out.", _FEWEST_TRIPLES)
         return None, {"used": False}
     most = int(np.clip(_MOST_SCORES / len(predictor.answerable(None)) / 2, 1000, _MOST_TRIPLES))
-    sample = np.random.default_rng([seed, 12]).permutation(valid)[: effort * most]
+    most *= max(most_rules // MOST_RULES, 1)
+    sample = np.random.default_rng([seed, 12]).permutation(valid)[:most]
     queries = both_directions(sample, predictor.relations)
-    rules = mine(edges_of(predictor), predictor.trained, seed, most=effort * MOST_RULES)
+    rules = mine(edges_of(predictor), predictor.trained, seed, most=most_rules)
     shortlister = Shortlister(predictor, rules)
     lists = shortlister(queries)
     facts = np.concatenate([predictor.trained, predictor.graph.valid])

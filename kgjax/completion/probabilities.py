@@ -90,7 +90,7 @@ class Assessment(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Assessor:
-    """`absorbed` facts were held out when the run was calibrated, and have since been learnt."""
+    """`absorbed` facts were missing when the run was calibrated, and have since been learnt."""
 
     predictor: Predictor
     absorbed: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 3), np.int32))

@@ -11,10 +11,9 @@ import pyarrow as pa
 
 from kgjax.completion.probabilities import Assessor, Calibrator
 from kgjax.data import from_numpy
-from kgjax.data.graph import first_rows
+from kgjax.data.graph import ROLES, first_rows
 from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
-from kgjax.inference.predictor import ROLES
 from kgjax.loop.progress import with_progress
 from kgjax.ranking.metrics import log_sum
 

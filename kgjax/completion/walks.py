@@ -17,9 +17,7 @@ MOST_EDGES = 600
 FEATURES = 8
 _MOST_BRANCHES, _MOST_PATHS = 400, 256
 
-compiled: Any = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True)
-#: For functions that Python never calls, which then compile sooner.
-inner: Any = numba.njit(cache=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+compiled: Any = numba.njit(cache=True, nogil=True)
 
 
 class Edges(NamedTuple):
@@ -48,7 +46,7 @@ def span(edges: Edges, entity: int, relation: int) -> tuple[int, int]:
     return start, _first_from(edges.relations, start, last, np.int64(relation) + 1)
 
 
-@inner
+@compiled
 def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     """`np.searchsorted` on a slice takes seconds longer to compile, and makes a view each time."""
     while first < last:
@@ -57,7 +55,7 @@ def _first_from(values: np.ndarray, first: int, last: int, least: int) -> int:
     return first
 
 
-@inner
+@compiled
 def _branches(edges: Edges, source: int, other: int, depth: int, backward: bool) -> np.ndarray:
     """Rows of end, code, length and last stop, of paths from `source` that never meet `other`."""
     base, found = 2 * edges.kinds + 1, np.zeros((depth * _MOST_BRANCHES + 1, 4), np.int64)
@@ -114,7 +112,7 @@ def discover(edges: Edges, queries: np.ndarray, longest: int) -> np.ndarray:
     return codes[:count]
 
 
-@inner
+@compiled
 def follow(
     edges: Edges, paths: np.ndarray, query: np.ndarray, hide: bool, work: tuple[np.ndarray, ...]
 ) -> None:
@@ -167,7 +165,7 @@ def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(rows, np.int64), places
 
 
-@inner
+@compiled
 def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: bool) -> None:
     start, stop = span(edges, query[0], query[1])
     for edge in range(start, stop):
@@ -271,7 +269,7 @@ def gather(
     return found
 
 
-@inner
+@compiled
 def _weakest_first(chosen: np.ndarray, sums: np.ndarray) -> None:
     for place in range(1, len(chosen)):
         if sums[chosen[place], 4] < sums[chosen[0], 4]:

@@ -11,6 +11,7 @@ from kgjax.data.hashing import content_hash
 from kgjax.data.reader import Report, reading_summary
 from kgjax.data.vocabulary import Vocabulary
 
+ROLES = ("head", "relation", "tail")
 SPLITS = ("train", "valid", "test")
 _SAMPLE_SIZE = 5
 
@@ -85,7 +86,7 @@ class Graph:
             self.relations.take(relations),
             self.entities.take(tails),
         ]
-        return pa.table(labels, names=["head", "relation", "tail"])
+        return pa.table(labels, names=list(ROLES))
 
     def ids(self, triples: pa.Table) -> np.ndarray:
         """Labelled triples as ids, with -1 for an unknown label."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from kgjax.data import openke
 from kgjax.data.arrays import as_text, contiguous, scalar
+from kgjax.data.graph import ROLES
 from kgjax.data.notes import counted, log
 from kgjax.data.reader import ReadOptions, Report, Schema, TableReader, plain_name
 from kgjax.data.reader.files import is_path
@@ -26,7 +27,7 @@ def _node_table_advice(names: list[str]) -> str | None:
 
 
 TRIPLES = Schema(
-    roles=("head", "relation", "tail"),
+    roles=ROLES,
     conventions=(
         "head relation tail",
         "subject predicate object",

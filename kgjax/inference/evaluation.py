@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from kgjax.data import both_directions, from_numpy, is_among, strings, to_numpy
 from kgjax.data.arrays import contiguous
-from kgjax.data.graph import distinct
+from kgjax.data.graph import ROLES, distinct
 from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
-from kgjax.inference.predictor import ROLES, Predictor
+from kgjax.inference.predictor import Predictor
 from kgjax.ranking.metrics import classification_metrics, rank_metrics
 from kgjax.settings import FILTERS, SIDES
 

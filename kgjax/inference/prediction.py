@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from kgjax.data import from_numpy, is_among, to_numpy
 from kgjax.data.arrays import contiguous, scalar
+from kgjax.data.graph import ROLES
 from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
-from kgjax.inference.predictor import ROLES, Predictor
+from kgjax.inference.predictor import Predictor
 from kgjax.loop.progress import with_progress
 
 #: From triples to both directions' log-probabilities, and the chance that each is true or NaN.

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import Graph, both_directions, from_numpy, query_keys
+from kgjax.data.graph import ROLES
 from kgjax.errors import UserError
 from kgjax.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.ranking.ranker import Ranker
 from kgjax.ranking.sweep import Best
 from kgjax.scores.scorer import Params
-
-ROLES = ("head", "relation", "tail")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import Table, replacing
+from kgjax.data.graph import ROLES
 from kgjax.data.notes import counted
 from kgjax.errors import UserError
 from kgjax.rec.recommender import Recommender
@@ -80,12 +81,12 @@ def _figures(model: TrainedModel) -> str:
 
 
 def _new_facts(model: TrainedModel) -> str:
-    roles, rows = ("head", "relation", "tail"), []
+    rows = []
     for fact in model.complete(_NEW_FACTS):
-        paths = model.explain(*(fact[role] for role in roles), top=1).to_list()
+        paths = model.explain(*(fact[role] for role in ROLES), top=1).to_list()
         path = paths[0].get("path_names", paths[0]["path"]) if paths else []
         figure = "probability" if "probability" in fact else "score"
-        named = {role: fact.get(f"{role}_name", fact[role]) for role in roles}
+        named = {role: fact.get(f"{role}_name", fact[role]) for role in ROLES}
         rows.append(named | {figure: fact[figure], "evidence": "; ".join(map(" → ".join, path))})
     return _table(rows)
 

@@ -24,7 +24,7 @@ class Record:
       pretraining: each metagraph's size and time, coarsest first; None until they are learnt.
       evidence: what path evidence gained out of fold, and whether it is used.
       calibration: the sizes of the splits that probabilities were fitted on, if they were.
-      absorbed_rows: where the absorbed facts begin and end in `train`, after an update.
+      first_sizes: after an update, the training triples and entities that the run began with.
       metrics: by split, as measured before absorbing.
     """
 
@@ -40,7 +40,7 @@ class Record:
     refit: Position = dataclasses.field(default_factory=Position)
     evidence: dict[str, Any] | None = None
     calibration: dict[str, int] | None = None
-    absorbed_rows: Sequence[int] = (0, 0)
+    first_sizes: Sequence[int] = ()
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property

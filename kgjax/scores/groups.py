@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kgjax.data.arrays import places_in_runs
+
 
 def group_by_relation(relations: np.ndarray, chunk: int) -> tuple[np.ndarray, np.ndarray]:
     """Indices [G, K] whose rows each share a relation, and which of them are not padding.
@@ -13,7 +15,7 @@ def group_by_relation(relations: np.ndarray, chunk: int) -> tuple[np.ndarray, np
     counts = np.bincount(relations)
     groups = -(-counts // chunk)
     ends = np.cumsum(counts)
-    within = np.arange(groups.sum()) - np.repeat(np.cumsum(groups) - groups, groups)
+    within = places_in_runs(0 * groups, groups)
     places = (np.repeat(ends - counts, groups) + within * chunk)[:, None] + np.arange(chunk)
     last = np.repeat(ends - 1, groups)[:, None]
     return np.argsort(relations, kind="stable")[np.minimum(places, last)], places <= last

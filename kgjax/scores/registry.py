@@ -50,7 +50,6 @@ def _from_network(output: Any, relation: Any) -> Any:
 _MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=0.5, time=2)
 _MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
 _MOVING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0, offset=6)
-_SUMMING = replace(_MOVING, init_scale=0.02, width=0.25, negatives=0.25, penalty=0.6, time=3)
 # Under the softmax, rotations can memorise a graph by spreading it out. A margin fixes the scale.
 _ROTATING = replace(
     _MOVING,
@@ -132,7 +131,15 @@ _DISTANCE = (
         distance.transe,
         coordinatewise.l1,
         **_TRANSLATION,
-        recipe=replace(_SUMMING, learning_rate=0.05),
+        recipe=replace(
+            _MOVING,
+            learning_rate=0.05,
+            init_scale=0.02,
+            width=0.25,
+            negatives=0.25,
+            penalty=0.6,
+            time=3,
+        ),
     ),
     Model(
         "transh",

@@ -17,11 +17,11 @@ from kgjax.data import (
     testable,
     write_table,
 )
+from kgjax.data.graph import ROLES
 from kgjax.data.labels import candidate_ids
 from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.inference import embeddings, evaluation, prediction, similarity
-from kgjax.inference.predictor import ROLES
 from kgjax.inference.summary import Metrics
 from kgjax.runs import checkpoints
 from kgjax.runs.folder import Path, RunFolder

@@ -81,11 +81,15 @@ class RunState:
         return distinct(triples) if len(splits) > 1 else triples
 
     @property
-    def absorbed_rows(self) -> Sequence[int]:
-        """Where the held-out facts that it went on to learn begin and end in `trained`."""
-        if self.record.has_absorbed:
-            return len(self.graph.train), len(self.trained)
-        return self.record.absorbed_rows
+    def first_sizes(self) -> Sequence[int]:
+        """The training triples and the entities that its calibration saw."""
+        return self.record.first_sizes or (len(self.graph.train), len(self.graph.entities))
+
+    @property
+    def absorbed(self) -> np.ndarray:
+        """The facts between those entities that it has learnt since, by a refit or an update."""
+        later = self.trained[self.first_sizes[0] :]
+        return later[later[:, ::2].max(axis=1) < self.first_sizes[1]]
 
     @functools.cached_property
     def measured_predictor(self) -> Predictor:
@@ -127,7 +131,7 @@ class RunState:
     def _assessor(self) -> Any:
         from kgjax.completion.probabilities import Assessor
 
-        return Assessor(self._with_evidence, self.trained[slice(*self.absorbed_rows)])
+        return Assessor(self._with_evidence, self.absorbed)
 
     def _calibrator(self, completeness: float | None, evidence: bool = True) -> Any:
         if self.addons.rules and not evidence:  # it was fitted to the scores with evidence

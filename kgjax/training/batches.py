@@ -18,7 +18,7 @@ from kgjax.scores.groups import pad_groups
 from kgjax.scores.scorer import Scorer
 from kgjax.settings import Settings
 from kgjax.sharding.layout import SPLIT_COLUMNS, WHOLE, Layout, round_up
-from kgjax.training.sampling import Sampler
+from kgjax.training.sampling import Draw, Sampler
 
 #: An id past the end of any table: never written.
 NO_ROW = np.iinfo(np.int32).max
@@ -46,7 +46,7 @@ class Batch(NamedTuple):
     entities: Access
     relations: Access
     real: Any  # [G, K], false for padding
-    log_inclusion: Any  # [C]
+    offsets: Any  # [C], added to the candidates' scores
     step: Any
     key: Any
     extras: Any  # each extra loss's weight and data
@@ -93,7 +93,7 @@ def _distinct_in_each_row(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Batcher:
     """Builds the stacked batches of any range of steps.
 
-    `boosts` are added, by entity, to candidates' scores in the softmax.
+    `boosts` are added, by entity, to candidates' scores.
     """
 
     sampler: Sampler
@@ -141,13 +141,17 @@ class Batcher:
             entities=plan_access(entities, self.layout.entities, self.frozen.entities),
             relations=plan_access(relations, rows, self.frozen.relations),
             real=self._for_shards(draw.real, False),
-            log_inclusion=draw.log_inclusion * self.settings.correct_sampling
-            - (0 if self.boosts is None else self.boosts[draw.candidates]),
+            offsets=self._offsets(draw),
             step=steps.astype(np.float32),
             key=(steps * 0x9E3779B1 + self.settings.seed % 2**32).astype(np.uint32),
             extras=extras,
         )
         return jax.tree.map(lambda values: pad_groups(values, capacity), batch)
+
+    def _offsets(self, draw: Draw) -> np.ndarray:
+        corrects = self.settings.correct_sampling and self.settings.loss == "softmax"
+        boosts = 0 if self.boosts is None else self.boosts[draw.candidates]
+        return np.asarray(boosts - corrects * draw.log_inclusion, np.float32)
 
     def _for_shards(self, values: np.ndarray, fill: bool | None = None) -> np.ndarray:
         """Adds empty groups until the shards can split them evenly."""

@@ -79,8 +79,7 @@ class Objective:
     def _negatives(self, queries: Any, relations: Row, candidates: Row, batch: Batch) -> Array:
         ids = batch.entities.ids
         scores = self.scorer.against_all(queries, relations, candidates, self._product)
-        if self.settings.loss == "softmax":
-            scores -= batch.log_inclusion  # the sample then estimates the sum over all entities
+        scores += batch.offsets
         return jnp.where(ids.own[:, ::-1].reshape(-1, 1) == ids.candidates, -jnp.inf, scores)
 
     def _penalties(self, heads: Row, relations: Row, queries: Any) -> Array:

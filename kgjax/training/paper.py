@@ -8,7 +8,6 @@ from typing import Any
 from kgjax.scores.model import Model
 
 _SHARED = {
-    "reciprocal": False,
     "relation_weight": 0.0,
     "regulariser": "l2",
     "optimiser": "adam",

@@ -78,6 +78,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("negatives", _power_of_two(effort.negatives * recipe.negatives * (1 + size) / 2))
     fill("batch_size", _power_of_two(np.clip(3 * graph.triples**0.5, 32, 1024)))
     fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
+    if values.get("composition") == "sigmoids":  # no margin suits scores between 0 and 1
+        fill("loss", "softmax")
     for name in ("reciprocal", "loss", "exact_every"):
         fill(name, getattr(recipe, name))
     can_predict_relations = model.relation_query and graph.relations <= 2000
@@ -110,6 +112,7 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     offset = _rounded(recipe.offset * (values["dim"] / 128) ** 0.5)
     fill("margin", 1.0 if values["loss"] == "margin" else offset)
     fill("evidence", preset in ("default", "best"))
+    fill("rules", 400 if preset == "best" else 100)
     fill("calibrate", preset != "paper")
     fill("damping", 0.0)
     fill("averaging", 0.25)

@@ -140,8 +140,11 @@ def test_an_absorbed_answer_still_counts_as_a_rival_after_the_refit_and_after_an
     plain, aware = (Assessor(model.predictor(), *more)(triples) for more in ([], [absorbed]))
     assert 0 < had_one.sum() < 100
     assert ((aware.log_shares < plain.log_shares)[0] == had_one).all()
-    for its in (model, kgjax.update(model, [("p1", "knows", "p599")])):
-        np.testing.assert_array_equal(its.trained[slice(*its.absorbed_rows)], absorbed)
+    np.testing.assert_array_equal(model.absorbed, absorbed)
+    added = ("p1", "knows", "p599")
+    updated = kgjax.update(kgjax.update(model, NEWCOMER), [added])
+    assert triples_of(model.graph.labelled(updated.absorbed).to_pydict())[-1] == added
+    np.testing.assert_array_equal(updated.absorbed[:-1], absorbed)
 
 
 def test_complete_can_be_narrowed(model):
