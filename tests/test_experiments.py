@@ -53,9 +53,9 @@ def test_a_restart_takes_finished_cells_from_the_record(tmp_path):
         line = ["-m", "experiments.similar_entities", "--smoke", f"--out={tmp_path}"]
         return subprocess.check_output([sys.executable, *line], cwd=ROOT, text=True)
 
-    assert "France" in run()
+    assert "Spain" in run()
     cells = tmp_path / "cells.jsonl"
-    cells.write_text(cells.read_text().replace("France", "Atlantis"))
+    cells.write_text(cells.read_text().replace("Spain", "Atlantis"))
     assert "Atlantis" in run()
 
 

@@ -109,7 +109,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     unusual = adam or values["regulariser"] != recipe.regulariser
     fill("init_scale", max(_rounded(shrink * recipe.init_scale), 0.1 * unusual))
     fill("dropout", recipe.dropout)
-    offset = _rounded(recipe.offset * (values["dim"] / 128) ** 0.5)
+    # A sparse graph must be packed more tightly, or it is memorised.
+    offset = _rounded(recipe.offset * (1 - 0.4 * sparsity) * (values["dim"] / 128) ** 0.5)
     fill("margin", 1.0 if values["loss"] == "margin" else offset)
     fill("evidence", preset in ("default", "best"))
     fill("rules", 400 if preset == "best" else 100)
