@@ -6,6 +6,7 @@ import kgjax
 from kgjax.cli import flags, output
 from kgjax.cli.flags import READING, TO_FILE, TOP, Flags, flag, require, values
 from kgjax.cli.registry import command
+from kgjax.data.notes import log
 from kgjax.errors import UserError
 from kgjax.settings import FIELDS
 
@@ -81,6 +82,7 @@ def tune(given: Flags) -> None:
     flags.candidates,
     flag("negatives", str, "A file of false triples, for AUROC and average precision."),
     flag("keep_known", bool, "Also ranks triples that the model was trained on.", False),
+    flag("sample", int, "Ranks only so many of the triples, for a quick estimate."),
     flag("ranks", str, "A file to write each query's rank to."),
     _EVIDENCE,
     flags.reading,
@@ -88,7 +90,7 @@ def tune(given: Flags) -> None:
 def evaluate(given: Flags) -> None:
     """Measures a run by filtered ranking, in both directions."""
     names = "split", "relation", "side", "filter", "negatives", "keep_known", "ranks", "evidence"
-    options = values(given, "data", *names, *READING) | {
+    options = values(given, "data", "sample", *names, *READING) | {
         "candidates": flags.candidate_labels(given)
     }
     metrics = _model(given).evaluate(**options)
@@ -154,6 +156,8 @@ def explain(given: Flags) -> None:
     """Lists the paths of known facts that support a triple."""
     require(given, *_ROLES)
     found = _model(given).explain(**values(given, *_ROLES, "top"))
+    if not len(found):
+        log.warning("No path of a kind that predicts this relation joins the two entities.")
     output.rows([found.to_arrow()], given.json, given.out)
 
 

@@ -78,9 +78,10 @@ def sizes_of(calibration: Calibration, *splits: np.ndarray) -> Sizes:
 
 
 def _covered(train: np.ndarray, valid: np.ndarray, relations: int) -> np.ndarray:
-    """The relations that have validation facts, or that are too rare to expect any."""
+    """The relations that have validation facts, or that may lack them by chance."""
     trained, held = (np.bincount(triples[:, 1], minlength=relations) for triples in (train, valid))
-    return (held > 0) | (trained * held.sum() / trained[held > 0].sum() < 3)
+    # By Poisson, at most one graph in twenty has a relation that expects more and gets none.
+    return (held > 0) | (trained * held.sum() / trained[held > 0].sum() < np.log(20 * relations))
 
 
 def _other_triples(

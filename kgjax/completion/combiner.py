@@ -17,6 +17,7 @@ FOLDS = 3
 #: These have a row for each directed relation.
 BY_RELATION = ("relation_hidden", "relation_linear")
 _HIDDEN, _BATCH, _RATE, _RELATION_DECAY = 32, 128, 0.01, 1.0
+_QUERIES_IN_CACHE = 16
 _FEWEST_STEPS, _USUAL_STEPS, _EPOCHS = 200, 700, (8, 30)
 
 
@@ -32,7 +33,7 @@ def _changes(weights: Any, features: Any, relations: Any) -> Any:
         + (weights["bias"] + weights["relation_hidden"][relations])[:, None]
     )
     linear = weights["linear"] + weights["relation_linear"][relations]
-    return (hidden * (hidden > 0)) @ weights["output"] + (features @ linear[..., None])[..., 0]
+    return hidden.clip(0) @ weights["output"] + (features @ linear[..., None])[..., 0]
 
 
 def changes(weights: Any, lists: Shortlists, queries: np.ndarray, out_of_fold: bool) -> np.ndarray:
@@ -41,8 +42,9 @@ def changes(weights: Any, lists: Shortlists, queries: np.ndarray, out_of_fold: b
     features = lists.features[..., : weights["linear"].shape[1]]
     for fold in range(FOLDS):
         own = {name: array[fold] for name, array in weights.items()}
-        rows = np.flatnonzero(folds == fold) if out_of_fold else slice(None)
-        found[rows] += _changes(own, features[rows], queries[rows, 1])
+        judged = np.flatnonzero((folds == fold) | (not out_of_fold))
+        for rows in np.array_split(judged, 1 + len(judged) // _QUERIES_IN_CACHE):
+            found[rows] += _changes(own, features[rows], queries[rows, 1])
     return found if out_of_fold else found / FOLDS
 
 

@@ -37,7 +37,8 @@ def gather(edges: Edges, groups: np.ndarray, queries: np.ndarray, lists: np.ndar
     """Features [queries, places, FEATURES] of the entities in `lists`, where -1 is none."""
     found = np.zeros((*lists.shape, FEATURES), np.float32)
     # NumPy's zeros, unlike Numba's, cost nothing where they are never touched.
-    scratch = np.zeros(len(edges.starts), np.int32), np.zeros(len(groups), np.int32)
+    sizes = len(edges.starts), len(groups), (len(edges.starts), 3)
+    scratch = tuple(np.zeros(size, np.int32) for size in sizes)
     _fill(edges, groups, queries, lists, scratch, found)
     return found
 
@@ -48,15 +49,16 @@ def _fill(
     groups: np.ndarray,
     queries: np.ndarray,
     lists: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, ...],
     found: np.ndarray,
 ) -> None:
-    places, shared = scratch  # left as zeros after each query; a place is counted from 1
+    # Two are left as zeros after each query. A place is counted from 1.
+    places, shared, spans = scratch
     for number in range(len(queries)):
         head, relation, listed = queries[number, 0], queries[number, 1], lists[number]
         for place in range(len(listed)):
             places[listed[place]] = place + 1
-        _by_peers(edges, groups, head, relation, places, found[number])
+        _by_peers(edges, groups, head, relation, places, spans, found[number])
         for place in range(len(listed)):
             places[listed[place]] = 0
         _by_known_answers(edges, groups, head, relation, listed, shared, found[number])
@@ -64,7 +66,13 @@ def _fill(
 
 @compiled
 def _by_peers(
-    edges: Edges, groups: np.ndarray, head: int, relation: int, places: np.ndarray, into: np.ndarray
+    edges: Edges,
+    groups: np.ndarray,
+    head: int,
+    relation: int,
+    places: np.ndarray,
+    spans: np.ndarray,
+    into: np.ndarray,
 ) -> None:
     """For each trait of the head: how many others in its group give the candidate as an answer."""
     counts = np.zeros(len(into) + 1, np.int32)
@@ -73,8 +81,12 @@ def _by_peers(
     for trait in traits:
         peers, start, stop = 0, groups[trait, 0], groups[trait, 1]
         for member in range(start, stop, _stride(start, stop, _PEERS)):
-            begin, end = span(edges, edges.tails[member], relation)
-            if edges.tails[member] != head and 0 < end - begin <= _MOST_ANSWERS_OF_A_PEER:
+            peer = edges.tails[member]
+            if spans[peer, 0] != relation + 1:  # the same peers serve most queries of a relation
+                spans[peer, 0] = relation + 1
+                spans[peer, 1], spans[peer, 2] = span(edges, peer, relation)
+            begin, end = spans[peer, 1], spans[peer, 2]
+            if peer != head and 0 < end - begin <= _MOST_ANSWERS_OF_A_PEER:
                 peers += 1
                 for answer in range(begin, end):
                     counts[places[edges.tails[answer]]] += 1

@@ -12,7 +12,7 @@ from kgjax.completion.walks import Edges
 from kgjax.data import both_directions
 
 MOST_RULES, _TRIED_FOR_EACH = 100, 3
-_LEAST_SUPPORT, _SMOOTHING = 2, 10
+_LEAST_SUPPORT, SMOOTHING = 2, 10
 # Facts that are hidden in turn: for the whole graph, and the most for one relation.
 _QUERIES, _MOST_QUERIES = 60_000, 4000
 _LONGEST, _MOST_WALKS = 5, 1e5
@@ -95,7 +95,7 @@ def _rules_of(edges: Edges, relation: int, queries: np.ndarray, longest: int, mo
     ).T
     kept = np.sort(np.argsort(-sharpness, kind="stable")[:most])
     kept = kept[hits[kept] >= _LEAST_SUPPORT]
-    confidence, recall = (hits / (np.stack([reached, fired]) + _SMOOTHING))[:, kept].astype("f")
+    confidence, recall = (hits / (np.stack([reached, fired]) + SMOOTHING))[:, kept].astype("f")
     relations = np.full(len(kept), relation, np.int32)
     return Rules(relations, paths[kept], confidence, recall, hits[kept].astype(np.int32))
 

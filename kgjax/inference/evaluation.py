@@ -15,7 +15,7 @@ from kgjax.data.notes import counted, log
 from kgjax.errors import UserError
 from kgjax.inference.predictor import Predictor
 from kgjax.ranking.metrics import classification_metrics, rank_metrics
-from kgjax.settings import FILTERS, SIDES
+from kgjax.settings import COUNT, FILTERS, SIDES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,10 +27,13 @@ class Scope:
     filter: str = "all"
     candidates: np.ndarray | None = None
     keep_known: bool = False
+    sample: int | None = None
 
     def __post_init__(self) -> None:
         SIDES.check("side", self.side)
         FILTERS.check("filter", self.filter)
+        if self.sample is not None:
+            COUNT.check("sample", self.sample)
 
     def covers(self, triples: np.ndarray) -> np.ndarray:
         return np.isin(triples[:, 1], self.relations) | (not self.relations)
@@ -42,6 +45,7 @@ def evaluate(
     """The metrics of some labelled triples, and a table of each query's rank."""
     given = predictor.graph.ids(table)
     rows, trained = _choose_rows(predictor, table, given, scope)
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[: scope.sample])
     queries = both_directions(given[rows], predictor.relations)
     asked = np.repeat([scope.side != "head", scope.side != "tail"], len(rows))
     if scope.candidates is not None:

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from kgjax.data import query_keys
 from kgjax.errors import UserError
 from kgjax.ranking import sweep
 from kgjax.ranking.exclusions import Exclusions
@@ -20,7 +21,10 @@ from kgjax.sharding.runners import with_shard_map
 
 _CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE, WHOLE)
 _MOST_BYTES = 64 << 20
-_GROUP, _FEW, _QUERIES_WITH_OWN_TARGETS = 64, 20, 256
+_FEW, _QUERIES_WITH_OWN_TARGETS = 20, 256
+_GROUP_SIZES = (64, 16, 4)
+# What a group's own gates or matrices cost, in queries.
+_COST_OF_A_GROUP = 6
 
 
 class NotANumber(UserError):
@@ -44,7 +48,7 @@ class Ranker:
 
     def ranks(self, params: Params, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
         """Each target's rank, from 1; a tie takes the mean of its best and worst rank."""
-        shape = self._chunk_shape(self.layout.padded // 8, targets_per_query=2)
+        shape = self._chunk_shape(self.layout.padded // 8, 2, queries)
         doubled = self._run(self._ranks, params, queries, exclusions, shape)
         if (doubled < 0).any():
             raise NotANumber
@@ -56,8 +60,11 @@ class Ranker:
         """Each query's `top` answers, its normaliser and its target's score."""
         # A few sizes serve every request, so that little is compiled.
         k = top and min(max(16, 1 << (top - 1).bit_length()), self.layout.padded)
-        shape = self._chunk_shape(self.layout.padded // 8 + 24 * k, targets_per_query=1)
-        if top and len(queries) <= _FEW:  # scores keep one shape, so as not to depend on the file
+        # Scores alone keep one shape, so as not to depend on the rest of the file.
+        shape = self._chunk_shape(
+            self.layout.padded // 8 + 24 * k, 1, queries[: None if top else 0]
+        )
+        if top and len(queries) <= _FEW:
             few = 1 if len(queries) == 1 else _FEW
             shape = ChunkShape(few, 1, few)
         best = self._run(self._best(k), params, queries, exclusions, shape)
@@ -83,11 +90,18 @@ class Ranker:
         bound = functools.partial(body, self.scorer, self.layout, *static)
         return with_shard_map(bound, self.layout, (PARAM_SPECS, _CHUNK_SPECS), WHOLE)
 
-    def _chunk_shape(self, bytes_each: int, targets_per_query: int) -> ChunkShape:
-        queries = max(1, min(self.layout.block // 2, _MOST_BYTES // bytes_each))
-        per_group = min(_GROUP, queries) if self.scorer.model.grouped else 1
-        groups = queries // per_group
-        return ChunkShape(groups, per_group, groups * per_group * targets_per_query)
+    def _chunk_shape(self, bytes_each: int, targets_each: int, queries: np.ndarray) -> ChunkShape:
+        """Groups of one relation are smaller where large ones would be mostly padding."""
+        room, model = (
+            max(1, min(self.layout.block // 2, _MOST_BYTES // bytes_each)),
+            self.scorer.model,
+        )
+        size = min(_group_size(queries, room, self._cost_of_a_group), room) if model.grouped else 1
+        return ChunkShape(room // size, size, room // size * size * targets_each)
+
+    @property
+    def _cost_of_a_group(self) -> int:
+        return self.scorer.dim if self.scorer.model.project else _COST_OF_A_GROUP
 
     def _run(
         self,
@@ -113,6 +127,16 @@ class Ranker:
 
         parts = list(_one_ahead(itertools.starmap(launch, enumerate(pack(queries, shape)))))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays)[positions], *parts)
+
+
+def _group_size(queries: np.ndarray, room: int, cost_of_a_group: int) -> int:
+    """The quickest for these queries, in chunks with `room` for so many."""
+    counts = np.bincount(queries[np.unique(query_keys(queries), return_index=True)[1], 1])
+
+    def cost(size: int) -> float:
+        return max(np.ceil(counts / size).sum(), room / size) * (size + cost_of_a_group)
+
+    return min(_GROUP_SIZES, key=cost)
 
 
 def _one_ahead(launches: Iterator[Any]) -> Iterator[Any]:

@@ -122,7 +122,7 @@ class Recommender:
     def similar(self, item: Any, top: int = 10, *, candidates: Any = None) -> Table:
         """The items nearest to one, by the cosines of their users and of their attributes."""
         own = self.log.catalogue.items.id(item)
-        users, attributes = ((rows @ rows[[own]].T).toarray()[:, 0] for rows in self._directions)
+        users, attributes = (rows @ rows[[own]].toarray()[0] for rows in self._directions)
         both_warm = (self.log.popularity > 0) & (self.log.popularity[own] > 0)
         share = np.where(both_warm, _SHARE_OF_ATTRIBUTES, 1) * self.log.has_attributes
         scores = np.asarray(share * attributes + (1 - share) * users, np.float32).clip(max=1)[None]

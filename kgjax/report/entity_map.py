@@ -42,7 +42,9 @@ def entity_map(model: TrainedModel, entities: int = 1200, relation: str | None =
         axes.scatter(
             *stars[their_slots == slot].T, s=170, color=colour, marker="*", edgecolors="black"
         )
-    legend = figure.legend(loc="outside lower center", ncols=2, frameon=False, markerscale=2)
+    legend = figure.legend(
+        loc="outside lower center", ncols=2, frameon=False, markerscale=2, fontsize="small"
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     axes.set_axis_off()

@@ -9,7 +9,7 @@ from kgjax.errors import UserError
 from kgjax.report.plotting import BLUE, GREY, bars, new_figure
 from kgjax.trained import TrainedModel
 
-_MOST_RELATIONS, _BINS = 20, 8
+_MOST_RELATIONS, _MOST_TRIPLES, _BINS = 20, 4000, 8
 
 
 def by_relation(model: TrainedModel) -> Any:
@@ -25,8 +25,8 @@ def by_relation(model: TrainedModel) -> Any:
 
 
 def by_degree(model: TrainedModel) -> Any:
-    """MRR by how many training facts the answer has."""
-    ranks = model.ranks().to_arrow()
+    """MRR by how many training facts the answer has, on a sample of a large split."""
+    ranks = model.ranks(sample=_MOST_TRIPLES).to_arrow()
     triples, is_head = model.graph.ids(ranks), np.array(ranks["side"].to_pylist()) == "head"
     facts = degrees(model.graph.train, len(model.graph.entities))
     bins = np.frexp(facts[np.where(is_head, triples[:, 0], triples[:, 2])])[1]

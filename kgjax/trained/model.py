@@ -58,6 +58,7 @@ class TrainedModel(RunState):
           filter: the known facts that do not compete: `all`, `train` or `none`.
           candidates: ranks among these entities, and only the queries that they answer.
           keep_known: also ranks triples that the model was trained on.
+          sample: ranks only so many of the triples, the same random ones each time.
           negatives: false triples, for AUROC and average precision.
           evidence: false ranks by the embedding alone. Otherwise its figures are in `embedding`.
           ranks: a file to write each query's rank to.
@@ -168,21 +169,10 @@ class TrainedModel(RunState):
 
     def explain(self, head: str, relation: str, tail: str, *, top: int = 10) -> Table:
         """Paths of learnt facts that support a triple, with how often such a path is right."""
-        from kgjax.completion.explanations import explain
-
         triple = [
             self._final.learnt_id(*pair) for pair in zip(ROLES, (head, relation, tail), strict=True)
         ]
-        found = explain(
-            self._final,
-            self.addons.rules,
-            np.asarray(triple, np.int32),
-            COUNT.check("top", top),
-            self.settings.seed,
-        )
-        if not len(found):
-            log.warning("No path of a kind that predicts this relation joins the two entities.")
-        return Table(found)
+        return Table(self._explainer(np.asarray(triple, np.int32), COUNT.check("top", top)))
 
     def similar(
         self,
@@ -227,6 +217,7 @@ class TrainedModel(RunState):
         filter: str = "all",
         candidates: Any = None,
         keep_known: bool = False,
+        sample: int | None = None,
         negatives: Any = None,
         evidence: bool = True,
         **reading: Any,
@@ -244,7 +235,7 @@ class TrainedModel(RunState):
         if not relations and data is None:
             relations = self.record.target_relations
         allowed = candidate_ids(self.graph.entities, candidates)
-        scope = evaluation.Scope(relations, side, filter, allowed, keep_known)
+        scope = evaluation.Scope(relations, side, filter, allowed, keep_known, sample)
         false = None if negatives is None else read_triples(negatives, options)
         # The re-ranker was fitted on the validation triples, so they are judged out of fold.
         predictor = self.addons.with_evidence(plain, split == "valid") if evidence else plain

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 
 from kgjax.completion.addons import Addons
-from kgjax.data import (
-    Graph,
-    distinct,
-)
+from kgjax.data import Graph, distinct
 from kgjax.errors import UserError
 from kgjax.gates.registry import scorer_for
 from kgjax.inference.predictor import Predictor
@@ -132,6 +129,12 @@ class RunState:
         from kgjax.completion.probabilities import Assessor
 
         return Assessor(self._with_evidence, self.absorbed)
+
+    @functools.cached_property
+    def _explainer(self) -> Any:
+        from kgjax.completion.explanations import Explainer
+
+        return Explainer(self._final, self.addons.rules, self.settings.seed)
 
     def _calibrator(self, completeness: float | None, evidence: bool = True) -> Any:
         if self.addons.rules and not evidence:  # it was fitted to the scores with evidence

@@ -9,7 +9,9 @@ from helpers import FAST, fail_at_save, family_graph, weights
 
 import kgjax
 from kgjax.cli.launcher import launch
+from kgjax.completion.addons import Addons
 from kgjax.completion.probabilities import Assessor, Sizes, true_chance
+from kgjax.completion.rules import Rules
 
 SETTINGS = FAST | {"evidence": True, "calibrate": True, "completeness": 0.85, "epochs": 8}
 
@@ -189,6 +191,21 @@ def test_explain_gives_paths_of_known_facts_between_the_two_ends(model):
     known = next(fact for fact in KNOWN if fact[1] == "knows" and fact[::-1] in KNOWN)
     paths = model.explain(*known)["path"]
     assert [list(known[::-1])] in paths and [list(known)] not in paths
+
+
+def test_explain_falls_back_on_rules_with_constants():
+    # Six born in Lyon speak French, two speak Basque, and nothing is known of Ann's language.
+    facts = [(f"p{n}", "born in", "Lyon") for n in range(8)] + [("Ann", "born in", "Lyon")]
+    facts += [(f"p{n}", "speaks", "French" if n < 6 else "Basque") for n in range(8)]
+    model = kgjax.train(kgjax.load_graph(facts), **FAST | {"epochs": 1})
+    model.addons = Addons(rules=Rules(*np.zeros((5, 0), int))._asdict())
+    [found] = model.explain("Ann", "speaks", "French")
+    assert [fact[1:] for fact in found["path"]] == [["born in", "Lyon"]] * 2 + [
+        ["speaks", "French"]
+    ]
+    assert found["path"][0][0] == "Ann" and tuple(found["path"][2]) in facts
+    assert (found["support"], found["confidence"]) == (6, pytest.approx(6 / 18))
+    assert not len(model.explain("Ann", "speaks", "Basque"))
 
 
 NEWCOMER = [("a newcomer", "works at", "firm7"), ("a newcomer", "admires", "p5")]

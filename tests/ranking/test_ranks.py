@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from helpers import random_model, with_weights
+from helpers import FAST, random_model, with_weights
 
 import kgjax
+from kgjax.ranking import ranker
 from kgjax.ranking.metrics import classification_metrics
 
 
@@ -45,6 +46,26 @@ def test_metrics_follow_from_the_ranks_and_can_be_narrowed():
     of_r1 = np.mean(1 / ranks[np.tile(model.graph.test[:, 1] == 1, 2)])
     assert model.evaluate(relation="r1")["mrr"] == pytest.approx(of_r1)
     assert found["by_relation"]["r1"]["mrr"] == pytest.approx(of_r1)
+
+
+def test_a_sample_has_the_ranks_that_its_triples_have_among_all():
+    model, _ = random_model()
+    some, whole = model.ranks(sample=20).to_list(), model.ranks().to_list()
+    assert len(some) == 40 and some[:20] != whole[:20]
+    assert some == [row for row in whole if row in some]
+
+
+def test_many_rare_relations_get_smaller_groups_and_the_same_ranks(monkeypatch):
+    ids = np.random.default_rng(0).integers([300, 80, 300], size=(900, 3))
+    facts = [(f"e{h}", f"r{r}", f"e{t}") for h, r, t in ids]
+    graph = kgjax.load_graph(facts[:700], test=facts[700:])
+    model = kgjax.train(graph, "rescal", **FAST | {"epochs": 1, "refit": False})
+    sizes, pack = [], ranker.pack
+    monkeypatch.setattr(ranker, "pack", lambda *a: sizes.append(a[1].per_group) or pack(*a))
+    found = model.ranks()["rank"]
+    monkeypatch.setattr(ranker, "_GROUP_SIZES", (64,))
+    assert model.ranks()["rank"] == found
+    assert sizes == [4, 64]
 
 
 def test_candidates_restrict_rivals_and_queries():
