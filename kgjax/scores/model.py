@@ -96,7 +96,7 @@ class Recipe:
     relation_rate: float = 1.0
     loss: str = "softmax"
     exact_every: int = 1
-    reciprocal: bool = True
+    reciprocal_if_sparse: bool = True
 
 
 def _largest(arrays: Any) -> Array:

@@ -55,13 +55,14 @@ _ROTATING = replace(
     _MOVING,
     loss="self_adversarial",
     offset=4,
-    learning_rate=0.042,
+    learning_rate=0.07,
     init_scale=0.014,
     rate_power=0.5,
     relation_rate=10,
     exact_every=32,
-    reciprocal=False,
-    width=0.75,
+    reciprocal_if_sparse=False,
+    width=1.5,
+    negatives=0.25,
     time=2.5,
 )
 
@@ -204,6 +205,8 @@ _NEURAL = (
         recipe=replace(
             _MIXING,
             regulariser="l2",
+            penalty=3.5,
+            penalty_power=0.95,
             learning_rate=0.16,
             init_scale=0.1,
             dropout=0.1,

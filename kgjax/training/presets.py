@@ -80,8 +80,9 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
     if values.get("composition") == "sigmoids":  # no margin suits scores between 0 and 1
         fill("loss", "softmax")
-    for name in ("reciprocal", "loss", "exact_every"):
-        fill(name, getattr(recipe, name))
+    fill("reciprocal", recipe.reciprocal_if_sparse or sparsity < 0.5)
+    fill("loss", recipe.loss)
+    fill("exact_every", recipe.exact_every)
     can_predict_relations = model.relation_query and graph.relations <= 2000
     fill("relation_weight", _relation_weight(effort, graph) if can_predict_relations else 0.0)
     fill("dim", _width(model, graph, effort, values))
