@@ -181,6 +181,16 @@ def test_a_graph_run_of_format_2_opens_whole():
     np.testing.assert_allclose(found["probability"], [0.0023, 0.0019], rtol=0.3)  # see CHANGELOG
 
 
+def test_a_run_of_format_3_opens_whole():
+    """Saved by 0.3.0: RotatE, with rules with constants. These were its answers."""
+    model = kgjax.load(Path(__file__).parent / "format-3", devices=1)
+    assert model.evaluate()["mrr"] == pytest.approx(0.5632, abs=1e-4)
+    found = model.predict("p1", "knows", top=2)
+    assert found["tail"] == ["p234", "p140"]
+    np.testing.assert_allclose(found["score"], [-3.243, -3.2809], atol=1e-3)
+    np.testing.assert_allclose(found["probability"], [0.0123, 0.00931], rtol=0.01)
+
+
 def test_a_recommender_of_format_2_opens_whole():
     found = kgjax.rec.load(Path(__file__).parent / "format-2" / "rec").recommend(["item-3"], top=3)
     assert found["item"] == ["item-0", "item-4", "item-2"]
