@@ -20,7 +20,7 @@ _METHODS: dict[str, Row] = {
 # By graph: base models, the seconds that each run gets, and how many of the methods are tried.
 _BASES = {
     "codex-s": [("complex", 8, 3)],
-    "nell-995": [("complex", 15, 3), ("rescal", 20, 5)],
+    "nell-995": [("complex", 15, 3), ("rescal", 20, 5), ("transe_l1", 20, 3)],
     "fb15k-237": [("rotate", 30, 3)],
 }
 
