@@ -22,7 +22,7 @@ def _rows(data: str) -> Iterator[Row]:
     sample = graph.labelled(graph.test[: _RANKED.value])
     for name in _MODELS.value:
         shape = {"dim": _DIM.value, "batch_size": peers.BATCH, "negatives": _NEGATIVES.value // 2}
-        training = engine.training_of(graph, model=name, **shape)
+        training = engine.training_of(graph, model=name, exact_every=1, **shape)
         epoch = engine.step_seconds(training) * training.batcher.sampler.steps_per_epoch
         model = training.model()
         ranking = median_seconds(functools.partial(model.evaluate, sample), 1)
