@@ -42,7 +42,8 @@ class Addons:
             from kgjax.completion.probabilities import Assessor
 
             assessor = Assessor(found.with_evidence(predictor, out_of_fold=True))
-            if calibration := calibrate(assessor, valid, settings.seed, settings.completeness):
+            assumed, targets = settings.completeness, record.target_relations
+            if calibration := calibrate(assessor, valid, settings.seed, assumed, targets):
                 record.calibration = sizes_of(calibration, predictor.trained, valid, test)._asdict()
                 found = dataclasses.replace(found, calibration=calibration._asdict())
         return found

@@ -1,5 +1,6 @@
 """Fits the chance that a triple is a validation fact, from those and a sample of all others."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,9 @@ class Sample(NamedTuple):
 
 
 def calibrate(
-    assessor: Assessor, valid: np.ndarray, seed: int, completeness: float
+    assessor: Assessor, valid: np.ndarray, seed: int, completeness: float, targets: Sequence[int]
 ) -> Calibration | None:
-    """None if there are too few `valid` triples. No test fact is read."""
+    """None if there are too few `valid` triples. They are of the `targets`, if any."""
     predictor, rng = assessor.predictor, np.random.default_rng([seed, 13])
     valid = valid[(predictor.learnt(valid) >= 0).all(axis=1)]
     valid = valid[assessor.openness(valid[:, 0], valid[:, 1]) > 0]
@@ -38,6 +39,7 @@ def calibrate(
         log.info("The graph is too small to calibrate, so it gets scores without probabilities.")
         return None
     covered = _covered(predictor.trained, valid, predictor.relations)
+    covered &= np.isin(np.arange(len(covered)), targets) | (not targets)
     sample = held_out_sample(assessor, valid, covered, rng)
     # The test split is taken to be as large as the validation one, so that it need not be read.
     sizes = Sizes(int(covered[predictor.trained[:, 1]].sum()), len(valid), len(valid))

@@ -36,8 +36,8 @@ def _stride(first: int, last: int, most: int) -> int:
 def gather(edges: Edges, groups: np.ndarray, queries: np.ndarray, lists: np.ndarray) -> np.ndarray:
     """Features [queries, places, FEATURES] of the entities in `lists`, where -1 is none."""
     found = np.zeros((*lists.shape, FEATURES), np.float32)
-    # NumPy's zeros, unlike Numba's, cost nothing where they are never touched.
     sizes = len(edges.starts), len(groups), (len(edges.starts), 3)
+    # NumPy's zeros, unlike Numba's, cost nothing where they are never touched.
     scratch = tuple(np.zeros(size, np.int32) for size in sizes)
     _fill(edges, groups, queries, lists, scratch, found)
     return found

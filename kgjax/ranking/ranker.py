@@ -23,7 +23,7 @@ _CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE, WHOLE)
 _MOST_BYTES = 64 << 20
 _FEW, _QUERIES_WITH_OWN_TARGETS = 20, 256
 _GROUP_SIZES = (64, 16, 4)
-# What a group's own gates or matrices cost, in queries.
+# What a group's own gates or matrices cost, in queries. Projecting candidates costs the width.
 _COST_OF_A_GROUP = 6
 
 
@@ -61,9 +61,8 @@ class Ranker:
         # A few sizes serve every request, so that little is compiled.
         k = top and min(max(16, 1 << (top - 1).bit_length()), self.layout.padded)
         # Scores alone keep one shape, so as not to depend on the rest of the file.
-        shape = self._chunk_shape(
-            self.layout.padded // 8 + 24 * k, 1, queries[: None if top else 0]
-        )
+        fitted_to = queries if top else queries[:0]
+        shape = self._chunk_shape(self.layout.padded // 8 + 24 * k, 1, fitted_to)
         if top and len(queries) <= _FEW:
             few = 1 if len(queries) == 1 else _FEW
             shape = ChunkShape(few, 1, few)
@@ -92,16 +91,10 @@ class Ranker:
 
     def _chunk_shape(self, bytes_each: int, targets_each: int, queries: np.ndarray) -> ChunkShape:
         """Groups of one relation are smaller where large ones would be mostly padding."""
-        room, model = (
-            max(1, min(self.layout.block // 2, _MOST_BYTES // bytes_each)),
-            self.scorer.model,
-        )
-        size = min(_group_size(queries, room, self._cost_of_a_group), room) if model.grouped else 1
+        room = max(1, min(self.layout.block // 2, _MOST_BYTES // bytes_each))
+        cost = self.scorer.dim if self.scorer.model.project else _COST_OF_A_GROUP
+        size = min(_group_size(queries, room, cost), room) if self.scorer.model.grouped else 1
         return ChunkShape(room // size, size, room // size * size * targets_each)
-
-    @property
-    def _cost_of_a_group(self) -> int:
-        return self.scorer.dim if self.scorer.model.project else _COST_OF_A_GROUP
 
     def _run(
         self,

@@ -174,6 +174,17 @@ def test_a_graph_too_small_to_calibrate_says_so(caplog):
     assert [["p8", "kin", "p0"]] in paths
 
 
+def test_a_rare_relation_has_probabilities_unless_it_is_no_target():
+    # It has no validation fact, where about four are to be expected.
+    rare = [(f"p{n}", "admires", f"p{n + 1}") for n in range(36)]
+    valid = KNOWN[::10]
+    graph = kgjax.load_graph([f for f in KNOWN if f not in valid] + rare, valid=valid)
+    chosen, asked = SETTINGS | {"evidence": False, "epochs": 1}, [("p0", "admires", "p2")]
+    assert kgjax.train(graph, **chosen).score(asked)[0]["probability"] is not None
+    aimed = kgjax.train(graph, target_relation=["knows", "lives in", "works at"], **chosen)
+    assert aimed.score(asked)[0]["probability"] is None
+
+
 def test_explain_gives_paths_of_known_facts_between_the_two_ends(model):
     head, relation, tail = triples_of(model.complete(1, relation="lives in"))[0]
     found = model.explain(head, relation, tail)
