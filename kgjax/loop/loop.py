@@ -10,6 +10,8 @@ from kgjax.errors import UserError
 from kgjax.loop.stopping import Interrupted, Stopper
 
 _LEAST_GAIN = 2e-4
+# A large graph can stay near chance for epochs before it learns. That is no plateau to stop on.
+_LEAST_LEARNT = 0.01
 
 
 class Diverged(UserError):
@@ -125,7 +127,8 @@ def _validate(trainer: Trainer, plan: Plan, position: Position) -> None:
         position.best_step = position.step
     if gain > 0:
         position.best_score = score
-    position.stale = 0 if gain > _LEAST_GAIN else position.stale + 1
+    has_stalled = gain <= _LEAST_GAIN and (position.best_score or 0) >= _LEAST_LEARNT
+    position.stale = position.stale + 1 if has_stalled else 0
     if plan.goal and score >= plan.goal:
         position.stopped_by = "stop_at_mrr"
     elif position.stale >= plan.patience:
