@@ -104,7 +104,8 @@ def test_a_killed_worker_stops_the_other_and_the_run_resumes(tmp_path, data, uns
     second.kill()
     _, errors = first.communicate(timeout=120)
     assert first.returncode != 0
-    assert "--resume" in errors
+    # Depending on where the death finds it, JAX's own runtime ends the process first.
+    assert "--resume" in errors or "JAX distributed service detected fatal errors" in errors
     assert "Traceback" not in errors
     results(two_hosts("train", "--resume", *flags(data=data, out=out)))
     assert_alike(kgjax.load(out), unsharded)
