@@ -203,6 +203,23 @@ def test_each_query_meets_one_set_of_candidates_and_they_are_penalised(devices):
     np.testing.assert_allclose(found[used], expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("devices", [1, 4])
+def test_the_queries_of_a_group_meet_different_sets_of_candidates(devices):
+    chosen = {"model": "rescal", "negatives": 24, "negatives_per_triple": 4, "batch_size": 8}
+    setup = Setup(devices, **chosen, penalty=0.0, relation_weight=0.0, correct_sampling=False)
+    draw = jax.tree.map(lambda array: array[0], setup.sampler.draw(0, 1))
+    queries = np.stack([draw.triples, draw.triples[..., ::-1] + [0, 3, 0]], axis=1)
+    (h, r, t), real = queries.reshape(-1, 3).T, draw.real.repeat(2, axis=0).ravel()
+    group, place = np.divmod(np.arange(len(h)), 4)
+    sets = group % 3 * 2 + place % 2  # of 6 sets, each group of 4 takes 2
+    rivals = draw.candidates.reshape(6, 4)[sets]
+    e, w = jax.device_get(setup.state().params)[:2]
+    scores = np.einsum("qd,qde,ne->qn", e[h], w[r], e)
+    gaps = np.take_along_axis(scores, rivals, 1) - scores[np.arange(len(h)), t, None]
+    expected = np.log1p(np.sum(np.exp(gaps) * (rivals != t[:, None]), axis=1)) @ real
+    assert first_gradients(setup)[0] == pytest.approx(expected, rel=1e-4)
+
+
 def test_frozen_rows_stay_put():
     frozen = Frozen(np.arange(ENTITIES) % 10 != 0, np.arange(6) < 2)
     after = Setup(frozen=frozen).run(30)

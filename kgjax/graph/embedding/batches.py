@@ -68,7 +68,7 @@ class Frozen(NamedTuple):
 
 
 def candidate_sets(settings: Settings, candidates: int) -> int:
-    """The number n of sets that a step's candidates form. Group g is scored against set g % n."""
+    """The number of sets that a step's candidates form. Each query is scored against one."""
     return max(1, candidates // (settings.negatives_per_triple or candidates))
 
 

@@ -1,5 +1,6 @@
 """The loss of one shard's part of a batch, as a function of the fetched rows."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,15 +85,23 @@ class Objective:
         size = min(self.settings.negatives_per_triple or math.inf, len(ids.candidates))
         if size == len(ids.candidates):
             return self._against(groups, shared)
-        dealt = jax.tree.map(lambda x: x.reshape(-1, sets, *x.shape[1:]), groups)
-        split = jax.tree.map(lambda x: x[: sets * size].reshape(sets, size, *x.shape[1:]), shared)
-        scores = jax.vmap(self._against, (1, 0))(dealt, split)
-        return scores.reshape(sets, -1, batch.real.shape[1], size).swapaxes(0, 1).reshape(-1, size)
+        # A group's queries take different sets. If they shared one, a hard negative would get all
+        # their gradients at once, and that noise costs 0.01 MRR. A model that projects candidates
+        # keeps one set for a group, as it would otherwise project K times as many.
+        chunk = batch.real.shape[1]
+        within = 1 if self.scorer.model.project else math.gcd(chunk, sets)
+        across = sets // within
+        dealt = jax.tree.map(lambda x: x.reshape(-1, across, *x.shape[1:]), groups)
+        split = jax.tree.map(lambda x: x[: sets * size].reshape(across, -1, *x.shape[1:]), shared)
+        scores = jax.vmap(functools.partial(self._against, sets=within), (1, 0))(dealt, split)
+        return scores.reshape(across, -1, chunk, size).swapaxes(0, 1).reshape(-1, size)
 
-    def _against(self, groups: Any, shared: Any) -> Array:
+    def _against(self, groups: Any, shared: Any, sets: int = 1) -> Array:
         (queries, relations, answers), (candidates, ids, offsets) = groups, shared
-        scores = self.scorer.against_all(queries, relations, candidates, self._product) + offsets
-        return jnp.where(answers.reshape(-1, 1) == ids, -jnp.inf, scores)
+        scores = self.scorer.against_all(queries, relations, candidates, self._product, sets)
+        is_answer = answers.reshape(-1, sets, 1) == ids.reshape(sets, -1)
+        by_set = scores.reshape(is_answer.shape) + offsets.reshape(sets, -1)
+        return jnp.where(is_answer, -jnp.inf, by_set).reshape(scores.shape)
 
     def _penalties(self, heads: Row, relations: Row, queries: Any, candidates: Row) -> Array:
         """[G, K]: for each query's head, its relation, and its answer or its mean candidate."""

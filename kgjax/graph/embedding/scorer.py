@@ -4,6 +4,7 @@ A batch is G groups of K examples that share a relation; K is 1 unless the model
 """
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -104,15 +105,32 @@ class Scorer:
             scores = jax.vmap(gating.compose)(scores, *gates)
         return self.sharpness * scores
 
-    def against_all(self, queries: Queries, relations: Row, rows: Row, product: Product) -> Array:
-        """Scores [G * K, C] of every query with every candidate row."""
-        scores = self._compare_all(queries.values, relations, rows, product)
+    def against_all(
+        self, queries: Queries, relations: Row, rows: Row, product: Product, sets: int = 1
+    ) -> Array:
+        """Scores [G * K, C / sets] of the queries with C candidate rows.
+
+        The rows form so many equal `sets`, and query k of each group meets set k % sets.
+        """
+        compare = self._compare_all if sets == 1 else functools.partial(self._compare_sets, sets)
+        scores = compare(queries.values, relations, rows, product)
         if gating := self.model.gating:
-            by_group = scores.reshape(*queries.gates.shape, -1)
-            compose = jax.vmap(jax.vmap(jax.vmap(gating.compose, (0, None, 0)), (0, 0, None)))
-            tails = gating.tails(rows, relations, product)
-            scores = flatten_groups(compose(by_group, queries.gates, tails))
+            heads = queries.gates.reshape(len(queries.gates), -1, sets, 1)
+            tails = gating.tails(rows, relations, product).reshape(len(heads), 1, sets, -1)
+            by_set = scores.reshape(*heads.shape[:3], -1)
+            scores = jnp.vectorize(gating.compose)(by_set, heads, tails).reshape(scores.shape)
         return self.sharpness * scores
+
+    def _compare_sets(
+        self, sets: int, queries: Any, relations: Row, rows: Row, product: Product
+    ) -> Array:
+        dealt = jax.tree.map(lambda x: x.reshape(len(x), -1, sets, *x.shape[2:]), queries)
+        split = jax.tree.map(lambda x: x.reshape(sets, -1, *x.shape[1:]), rows)
+
+        def one_set(own: Any, candidates: Row) -> Array:
+            return self._compare_all(own, relations, candidates, product)
+
+        return flatten_groups(jax.vmap(one_set, (2, 0), 1)(dealt, split))
 
     def _compare_all(self, queries: Any, relations: Row, rows: Row, product: Product) -> Array:
         model, candidates = self.model, jax.vmap(self.model.candidate)(rows)
