@@ -26,12 +26,13 @@ _SHARED: Values = {
 # The learning rate and the penalty on a dense graph, and then those on a sparse one. Theta scales
 # scores and not the penalty, so a distance needs a far higher one, unless gates shrink it again.
 _RATES_AND_PENALTIES = {
-    "bilinear": ((0.001, 0.01), (0.001, 0.02)),
+    "bilinear": ((0.0005, 0.012), (0.001, 0.02)),
+    "bilinear times gates": ((0.0007, 0.007), (0.001, 0.02)),
     "bilinear in a sigmoid": ((0.002, 0.002), (0.002, 0.001)),
-    "distance": ((0.001, 0.3), (0.001, 0.3)),
+    "distance": ((0.0005, 0.3), (0.001, 0.3)),
     "distance in a sigmoid": ((0.001, 0.005), (0.001, 0.005)),
-    "distance times gates": ((0.005, 0.01), (0.002, 0.03)),
-    "rotation": ((0.001, 1.0), (0.002, 4.0)),
+    "distance times gates": ((0.003, 0.008), (0.002, 0.03)),
+    "rotation": ((0.0005, 1.0), (0.001, 4.0)),
 }
 
 
@@ -68,7 +69,7 @@ def _thesis(model: Model, is_chapter_3: bool, composition: str | None, is_sparse
         "learning_rate": rate,
         "penalty": penalty,
         "batch_size": 1024 if is_sparse else 4096,
-        "negatives": 160 if is_sparse else 640,
+        "negatives": 160 if is_sparse else 2560,
         "negatives_per_triple": 20,
     }
     if is_chapter_3:  # its smallest batch is four times as large, which takes twice the rate
@@ -84,8 +85,8 @@ def _family(model: Model, composition: str | None) -> str:
     kind = "distance" if model.compare.distance else "bilinear"
     if composition == "sigmoids":
         return f"{kind} in a sigmoid"
-    if composition == "product" and model.compare.distance:
-        return "distance times gates"
+    if composition == "product":
+        return f"{kind} times gates"
     return "rotation" if model.name == "rotate" else kind
 
 

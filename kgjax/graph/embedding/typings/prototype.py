@@ -16,6 +16,9 @@ from kgjax.settings import Settings
 from kgjax.settings.embedding import MOST_AUTOMATIC_PROTOTYPES, prototype_counts
 
 _CONCENTRATION = 10.0
+# For a bilinear model and then a distance; each on a dense graph and then a sparse one. A
+# distance's own penalty would shrink prototypes until every gate was 1 / K.
+_PRINTED_PENALTIES = ((0.05, 0.01), (0.01, 0.001))
 
 
 def _specialisation(member: Array, prototypes: Array, offsets: Array) -> Array:
@@ -62,8 +65,7 @@ class Prototypes(GatedTyping):
             "prototypes": "10" if sparsity < 0.5 or base.compare.distance else "2",
             "calibration_every": 50,
             "calibration_rate": 0.00005,
-            # A distance's own penalty would shrink prototypes until every gate was 1 / K.
-            "prototype_penalty": 0.001 if shrinks and sparsity >= 0.5 else 0.01,
+            "prototype_penalty": _PRINTED_PENALTIES[base.compare.distance][sparsity >= 0.5],
         }
 
     def check(self, base: Model, settings: Settings) -> None:
