@@ -28,7 +28,7 @@ _SHARED: Values = {
 _RATES_AND_PENALTIES = {
     "bilinear": ((0.0005, 0.012), (0.001, 0.02)),
     "bilinear times gates": ((0.0007, 0.007), (0.001, 0.02)),
-    "bilinear in a sigmoid": ((0.002, 0.002), (0.002, 0.001)),
+    "bilinear in a sigmoid": ((0.001, 0.001), (0.002, 0.001)),
     "distance": ((0.0005, 0.3), (0.001, 0.3)),
     "distance in a sigmoid": ((0.001, 0.005), (0.001, 0.005)),
     "distance times gates": ((0.003, 0.008), (0.002, 0.03)),
