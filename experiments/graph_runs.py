@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,10 +46,15 @@ def fitted(graph: str, cut_at: float = 0, **choices: Any) -> kgjax.TrainedModel:
     """Trains until the run stops itself, or for `cut_at` seconds.
 
     The run is kept under `runs` in `--out`, so an interrupted experiment resumes it, and another
-    experiment loads it.
+    experiment loads it. One that was started before `--since` is deleted.
     """
     identity = repr((graph, cut_at, SMOKE.value, settings_of(graph, **choices)))
     out = runner.file_named(f"runs/{graph.split('/')[-1]}-{_digest(identity)}")
+    started_at = out.with_name(f"{out.name}.commit")
+    if started_at.exists() and not runner.is_recent(started_at.read_text()):
+        shutil.rmtree(out, ignore_errors=True)
+    if not out.exists():
+        started_at.write_text(runner.current_commit())
     return kgjax.train(
         graph_named(graph), out=out, resume=True, max_seconds=cut_at or None, **_completed(choices)
     )

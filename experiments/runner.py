@@ -85,7 +85,7 @@ def cell(function: CellFunction, **arguments: Any) -> Row | None:
     found = _rounded(function(**arguments))
     if cut_at and found["stopped_by"] == "max_seconds":
         found["cut_at"] = cut_at
-    entry = {"cell": name, "commit": _commit(), "settings": settings(), "result": found}
+    entry = {"cell": name, "commit": current_commit(), "settings": settings(), "result": found}
     with filelock.FileLock(f"{path}.lock"):  # several processes may share one folder
         entries = _saved(path) | {name: entry}
         with replacing(path) as temporary:
@@ -102,14 +102,19 @@ def _applies(saved: Row, settings: Row, cut_at: float) -> bool:
     """A setting that only one side has is new or gone, and tells nothing about the result."""
     same = all(settings.get(name, value) == value for name, value in saved["settings"].items())
     had_enough_time = saved["result"].get("cut_at", math.inf) >= (cut_at or math.inf)
-    is_recent = not _SINCE.value or (
-        _git("merge-base", "--is-ancestor", _SINCE.value, saved["commit"].rstrip("+")) is not None
+    is_asked_for = re.search(_ONLY.value, saved["cell"])
+    return same and is_recent(saved["commit"]) and (had_enough_time or not is_asked_for)
+
+
+def is_recent(commit: str) -> bool:
+    """Whether `--since` allows what was made at this commit."""
+    return not _SINCE.value or (
+        _git("merge-base", "--is-ancestor", _SINCE.value, commit.rstrip("+")) is not None
     )
-    return same and is_recent and (had_enough_time or not re.search(_ONLY.value, saved["cell"]))
 
 
 @functools.cache
-def _commit() -> str:
+def current_commit() -> str:
     """With a plus sign if the library has uncommitted changes."""
     head = _git("rev-parse", "--short", "HEAD") or "unknown"
     return head + "+" * bool(_git("status", "--porcelain", "kgjax"))

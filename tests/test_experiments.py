@@ -10,7 +10,7 @@ import pytest
 from absl import flags
 from absl.testing import flagsaver
 
-from experiments import runner
+from experiments import graph_runs, runner
 
 ROOT = Path(__file__).parents[1]
 FIGURES = {
@@ -88,6 +88,19 @@ def test_a_cell_whose_settings_or_commit_no_longer_apply_is_run_again_or_left_ou
     assert cell(only="nothing") is None
     assert cell() == cell() == {"call": 2}
     assert cell(since="no-such-commit") == {"call": 3}
+
+
+def test_a_run_from_before_since_is_trained_again(tmp_path, one_device):
+    def marks_left(**values):
+        with flagsaver.flagsaver(smoke=True, out=str(tmp_path), **values):
+            graph_runs.fitted("any")
+        return list(tmp_path.glob("runs/*/mark"))
+
+    flags.FLAGS.mark_as_parsed()
+    marks_left()
+    next(tmp_path.glob("runs/*/run.json")).with_name("mark").touch()
+    assert marks_left()
+    assert not marks_left(since="no-such-commit")
 
 
 def test_every_experiment_is_tested_and_has_its_results():
