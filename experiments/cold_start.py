@@ -1,7 +1,7 @@
 """Chapter 5 of Lu (2023) under our protocol: new users, on warm and on cold items.
 
 The first rows share splits, width, loss, negatives, schedule and stopping rule, and each has the
-better of two learning rates. Differences from the first row are paired by user. Their errors
+best of three learning rates. Differences from the first row are paired by user. Their errors
 leave out the luck of a split's cold items and of the first weights.
 """
 
@@ -13,7 +13,7 @@ from experiments.rec_runs import EQUAL, LEARNERS, PRINTED, by_group, network, ra
 from experiments.runner import SMOKE, mean, over_seeds
 from kgjax.rec.settings import BASELINE_NAMES
 
-_SPLITS, _INNER_RATES = 3, (0.001, 0.03)
+_SPLITS, _INNER_RATES = 3, (0.001, 0.005, 0.03)
 
 
 def _row(data: str, model: str, recipe: str, runs: list[Row], reference: list[Row]) -> Row:

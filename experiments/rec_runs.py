@@ -27,7 +27,7 @@ LEARNERS: dict[str, Row] = {
 }
 #: HyperRS as the thesis prints it, with its own loss.
 PRINTED: Row = {"model": "hyperrs", "preset": "paper", "query": 0}
-_LEARNING_RATES, _GROUPS = (0.005, 0.015), 12
+_LEARNING_RATES, _GROUPS = (0.0015, 0.005, 0.015), 12
 _ML_1M_COLUMNS = {"3": "year", "4": "rating", "5": "released", "6": "genre", "7": "director"}
 _ML_1M_COLUMNS |= {"8": "writer", "9": "actor"}
 _SMOKE_SIZE = {"dim": 8, "steps": 2, "batch_size": 8, "validate_every": 2, "inner_steps": 1}
