@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from kgjax.data.graph import is_among, no_triples
 from kgjax.graph.evidence.limits import find_limits
@@ -176,9 +177,21 @@ def _fit(
         value = -weights @ np.where(is_fact, log_chances, np.log1p(-chances))
         return value + prior @ (values - usual) ** 2 / 2, slope + prior * (values - usual)
 
+    # In units of each value's rough standard error, L-BFGS needs a fraction of the steps.
+    counted = weights * is_fact
+    units = (prior + np.r_[counted @ centred**2, np.bincount(relations, counted, count)]) ** -0.5
+
+    def scaled_loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = loss(scaled * units)
+        return value, slope * units
+
     lowest = np.where(np.arange(width + count) < RISING_FEATURES, 0.05 * usual, -np.inf)
-    bounds, options = optimize.Bounds(lowest, np.inf), {"maxiter": 200, "ftol": 1e-7}
-    values = optimize.minimize(loss, usual, jac=True, bounds=bounds, options=options).x
+    bounds, options = optimize.Bounds(lowest / units, np.inf), {"maxiter": 200, "ftol": 1e-7}
+    with threadpool_limits(1):  # BLAS threads cost such small products more than they save
+        found = optimize.minimize(
+            scaled_loss, usual / units, jac=True, bounds=bounds, options=options
+        )
+    values = found.x * units
     return np.append(values[: width - 1], values[width - 1] - centre @ values[:width]), values[
         width:
     ]
