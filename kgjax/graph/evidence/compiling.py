@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import zlib
 from collections.abc import Callable, Iterable
@@ -55,10 +56,18 @@ def compiled(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def in_threads(function: Callable[..., Any], values: Iterable[Any]) -> list[Any]:
-    """Maps `function` over `values`, on every core that the process may use."""
-    if len(values := list(values)) < 4:
-        return list(map(function, values))
+def in_threads(
+    function: Callable[..., Any], values: Iterable[Any], fewest: int = 4, most: int | None = None
+) -> list[Any]:
+    """Maps `function` over `values`, on every core that the process may use.
+
+    Args:
+      fewest: with fewer values than this, starting threads would cost more than it saves.
+      most: a limit on the threads.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
+    threads = min(cores or 1, most or math.inf)
+    if len(values := list(values)) < fewest or threads == 1:
+        return list(map(function, values))
+    with ThreadPoolExecutor(int(threads)) as pool:
         return list(pool.map(function, values))

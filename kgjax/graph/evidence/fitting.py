@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.data.graph import both_directions
+from kgjax.data.graph import both_directions, query_keys
 from kgjax.engine.folder import Arrays
 from kgjax.graph.attributes.practice import View, practice_views, unjudged
 from kgjax.graph.evidence import network
 from kgjax.graph.evidence.reranker import Reranker, rescored
 from kgjax.graph.evidence.rules import MOST_RULES
-from kgjax.graph.evidence.sources import SOURCES, open_sources, shortlists
+from kgjax.graph.evidence.source import Shortlists
+from kgjax.graph.evidence.sources import SOURCES, in_parts, open_sources, shortlists
 from kgjax.graph.predictor import EmbeddingPredictor
 from kgjax.messages import log
 from kgjax.settings import Settings
@@ -28,10 +29,20 @@ class _Asked:
         self.embedding, facts = view.embedding, view.embedding.facts
         self.queries = view.queries
         self.sources = open_sources(names, self.embedding, made)
-        self.lists = shortlists(self.embedding, self.sources, self.queries)
-        features = [source.features(self.lists) for source in self.sources]
-        self.owners = np.repeat(names, [block.shape[-1] for block in features])
-        self.features = np.concatenate(features, axis=-1)
+        _, firsts, kinds = np.unique(
+            query_keys(self.queries[:, 1::-1]), return_index=True, return_inverse=True
+        )
+
+        def describe(rows: slice) -> tuple[np.ndarray, ...]:
+            lists = shortlists(self.embedding, self.sources, self.queries[firsts[rows]])
+            features = [source.features(lists) for source in self.sources]
+            self.owners = np.repeat(names, [block.shape[-1] for block in features])
+            listed = lists.entities, lists.log_probabilities, lists.log_normalisers
+            return np.concatenate(features, axis=-1), *listed
+
+        parts = in_parts(self.embedding, describe, len(firsts))
+        self.features, *listed = (np.concatenate(c)[kinds] for c in zip(*parts, strict=True))
+        self.lists = Shortlists(self.queries, *listed)  # type: ignore[arg-type]
         # An entity that only test facts have is no rival, unless it has attributes.
         rivals = np.union1d(facts.answerable(), view.known[:, ::2])
         self._unjudged = unjudged(view)

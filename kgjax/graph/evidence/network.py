@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from kgjax.engine.folder import Arrays
 from kgjax.graph.embedding.ranking.metrics import log_sum
+from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.source import Shortlists
 from kgjax.graph.growth import Growth
 
@@ -19,7 +20,7 @@ FOLDS = 3
 # These have a row for each directed relation.
 _BY_RELATION = ("relation_hidden", "relation_linear")
 _HIDDEN, _BATCH, _RATE, _RELATION_DECAY = 32, 128, 0.01, 1.0
-_FREE_FEATURES, _DECAY_BY_FEATURE = 24, 15
+_FREE_FEATURES, _DECAY_BY_FEATURE = 29, 15
 _QUERIES_IN_CACHE = 16
 _FEWEST_STEPS, _USUAL_STEPS, _EPOCHS = 200, 700, (8, 30)
 
@@ -96,13 +97,18 @@ def fit(examples: Examples, used: np.ndarray, relations: int, seed: int) -> Arra
     decay = np.float32(
         min(_DECAY_BY_FEATURE * max(used.sum() - _FREE_FEATURES, 0) / (count + 1), 2)
     )
-    rng, found, on_device = np.random.default_rng([seed, 11]), [], jax.device_put(examples)
-    for fold in range(FOLDS):
+    rng, on_device = np.random.default_rng([seed, 11]), jax.device_put(examples)
+
+    def learn(fold: int, rng: np.random.Generator) -> Arrays:
         weights = _first_weights(rng, 2 * relations, len(used))
         weights["hidden"] *= used[:, None]
-        if len(rows := np.flatnonzero(folds != fold)):
-            weights = _learnt(weights, on_device, rng.choice(rows, (steps, _BATCH)), used, decay)
-        found.append(weights)
+        if not len(rows := np.flatnonzero(folds != fold)):
+            return weights
+        batches = rng.choice(rows, (steps, _BATCH))
+        return dict(jax.device_get(_learnt(weights, on_device, batches, used, decay)))
+
+    # A step is too small to share among cores, so the folds run side by side.
+    found = in_threads(lambda pair: learn(*pair), enumerate(rng.spawn(FOLDS)), fewest=2)
     return jax.tree.map(lambda *arrays: np.stack(arrays), *found)
 
 

@@ -19,11 +19,11 @@ from kgjax.graph.embedding.ranking.metrics import log_sum
 from kgjax.graph.embedding.ranking.sweep import Best
 from kgjax.graph.evidence import limits, network
 from kgjax.graph.evidence.source import FROM_EMBEDDING, Shortlists, Source
-from kgjax.graph.evidence.sources import features_of, shortlists
+from kgjax.graph.evidence.sources import features_of, in_parts, shortlists
 from kgjax.graph.facts import Facts
 from kgjax.graph.predictor import RIVALS, EmbeddingPredictor
 
-_QUERIES_AT_ONCE = 4096
+_QUERIES_AT_ONCE = 8192
 _MISFIT, _LEAST_COLD_CHANCE = -5.0, 0.1
 
 
@@ -122,6 +122,13 @@ class Reranker:
             yield rows, self._rescored(queries[asked], out_of_fold[asked]).take(kinds[rows] - start)
 
     def _rescored(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Rescored:
+        def part(rows: slice) -> Rescored:
+            return self._rescored_part(queries[rows], out_of_fold[rows])
+
+        parts = in_parts(self.embedding, part, len(queries))
+        return Rescored(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _rescored_part(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Rescored:
         lists = shortlists(self.embedding, self.sources, queries)
         changes = penalties = np.zeros(lists.entities.shape)
         if self.weights:

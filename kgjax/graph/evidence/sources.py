@@ -1,6 +1,7 @@
 """The registered sources, and the shortlists that they fill together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from kgjax.engine.folder import Arrays
 from kgjax.graph.attributes.gaps import Gaps
 from kgjax.graph.attributes.profiles import Profiles
 from kgjax.graph.attributes.words import SharedWords
+from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.constants import RulesWithConstants
+from kgjax.graph.evidence.proximity import Proximity
 from kgjax.graph.evidence.rules import PathRules
 from kgjax.graph.evidence.source import FROM_EMBEDDING, Shortlists, Source
 from kgjax.graph.evidence.standing import Standing
@@ -20,16 +23,30 @@ SOURCES: dict[str, type[Source]] = {
     "rules": PathRules,
     "standing": Standing,
     "constants": RulesWithConstants,
+    "proximity": Proximity,
     "profiles": Profiles,
     "gaps": Gaps,
     "words": SharedWords,
 }
+_IN_A_PART, _PARTS_AT_ONCE = 1024, 4
+T = TypeVar("T")
 
 
 def open_sources(
     names: Iterable[str], embedding: EmbeddingPredictor, made: Mapping[str, Arrays]
 ) -> list[Source]:
     return [SOURCES[name](embedding, made) for name in names]
+
+
+def in_parts(embedding: EmbeddingPredictor, function: Callable[[slice], T], count: int) -> list[T]:
+    """Maps `function` over slices of `count` queries.
+
+    Parts run side by side, as top-k and NumPy each use one core. Sharded sweeps must take turns,
+    since every device has to join their collectives in the same order.
+    """
+    parts = [slice(start, start + _IN_A_PART) for start in range(0, count, _IN_A_PART)]
+    most = _PARTS_AT_ONCE if embedding.ranker.layout.shards == 1 else 1
+    return in_threads(function, parts, fewest=2, most=most)
 
 
 def shortlists(
