@@ -55,8 +55,12 @@ def lowered_steps(parts, platform):
     scorer, layout, settings = parts
     batches = Batcher.of(TRAIN, degrees(TRAIN), 4 if scorer.model.grouped else 1, parts)
     inputs = state_template(*parts), layout.template(BATCH_SPECS, batches.batches(0, 7, 7))
-    steps = compile_steps(Objective(scorer, settings, loss_for(settings)), layout)
-    return steps.trace(*inputs, np.int32(3)).lower(lowering_platforms=(platform,))
+    objective = Objective(scorer, settings, loss_for(settings), batches.extra_losses)
+    return (
+        compile_steps(objective, layout)
+        .trace(*inputs, np.int32(3))
+        .lower(lowering_platforms=(platform,))
+    )
 
 
 def products_in(lowered):
@@ -109,10 +113,11 @@ def test_padding_steps_leave_a_network_and_its_batch_statistics_alone(pose):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_steps_loop_to_a_constant_and_never_branch(pose, platform):
     pose()
-    text = lowered_steps(parts_for(4), platform).as_text()
+    text = lowered_steps(parts_for(4, typing="cooccurrence"), platform).as_text()
     [condition] = re.findall(r"stablehlo\.while.*?cond \{(.*?)\} do", text, re.S)
     assert "dense<7>" in condition
-    assert not re.search(r"stablehlo\.if|callback", text)
+    # A choice by platform is a case with one branch. A second would start with a line "}, {".
+    assert not re.search(r"stablehlo\.if|callback|^ *\}, \{$", text, re.M)
 
 
 def test_masked_steps_do_not_copy_the_table(pose):

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -153,5 +153,12 @@ class Objective:
         total = jnp.zeros(())
         inputs = zip(rows.entities.extras, rows.relations.extras, batch.extras, strict=True)
         for extra, (*needed, (weight, data)) in zip(self.extra_losses, inputs, strict=True):
-            total += weight * lax.cond(weight != 0, extra.loss, lambda *_: 0.0, *needed, data)
+            total += weight * _unless_idle(extra.loss, weight != 0, *needed, data)
         return total / collectives.shard_count()  # every shard computes the same value
+
+
+def _unless_idle(loss: Callable[..., Array], is_due: Array, *inputs: Any) -> Array:
+    """A CPU skips a loss that has no weight. A GPU would wait for the host to test that."""
+    return lax.platform_dependent(
+        cpu=lambda: lax.cond(is_due, loss, lambda *_: 0.0, *inputs), default=lambda: loss(*inputs)
+    )
