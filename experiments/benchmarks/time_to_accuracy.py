@@ -4,6 +4,7 @@ Every system is judged on the whole validation set with all known facts filtered
 judging is not timed. kgjax's time includes its compilation.
 """
 
+import itertools
 import sys
 import time
 from collections.abc import Iterator
@@ -23,23 +24,24 @@ from experiments.benchmarks.common import (
 _GRAPH = flags.DEFINE_string("graph", "fb15k-237", "A folder of train.txt, valid.txt, test.txt.")
 _TARGET = flags.DEFINE_float("target", 0.335, "The validation MRR to reach.")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "Runs of kgjax.")
+_PRECISIONS = flags.DEFINE_list("precisions", "bfloat16,float32", "Of kgjax's products.")
 _BASELINES = flags.DEFINE_list(
     "baselines",
     "shared bfloat16,shared float32,equal bfloat16,full bfloat16",
-    "Modes of torch_baseline.py. `equal` is `shared` with kgjax's width, batch and candidates.",
+    "Modes of torch_baseline.py. `equal` is `shared` with kgjax's sizes and learning rate.",
 )
 _TORCH = flags.DEFINE_string("torch_python", sys.executable, "An interpreter that has PyTorch.")
 _PYKEEN_SECONDS = flags.DEFINE_float("pykeen_seconds", 60, "PyKEEN's time; 0 leaves it out.")
 
 
-def _kgjax(data: str, target: float, seed: int) -> Row:
+def _kgjax(data: str, target: float, seed: int, precision: str) -> Row:
     from experiments.benchmarks.engine import model_of, training_of
     from kgjax.engine.loop import Position
     from kgjax.graph.run import fit
 
     graph, found = kgjax.load_graph(data), {}
     started, judging = time.perf_counter(), 0.0
-    training = training_of(graph, preset="quick", seed=seed)
+    training = training_of(graph, preset="quick", seed=seed, precision=precision)
     set_up = time.perf_counter() - started
 
     def judge(position: Position) -> None:
@@ -61,7 +63,8 @@ def _quick_shape(data: str) -> Row:
     from experiments.benchmarks.engine import torch_shape
     from kgjax.graph.planning import plan_run
 
-    return torch_shape(plan_run(kgjax.load_graph(data), {"preset": "quick"}, None)[1].settings)
+    settings = plan_run(kgjax.load_graph(data), {"preset": "quick"}, None)[1].settings
+    return torch_shape(settings) | {"rate": settings.learning_rate}
 
 
 def _other(system: str, seconds: float, epochs: int | None, mrr: float) -> Row:
@@ -75,10 +78,9 @@ def _other(system: str, seconds: float, epochs: int | None, mrr: float) -> Row:
 
 
 def _rows(data: str) -> Iterator[Row]:
-    for seed in range(_SEEDS.value):
-        yield {"system": f"kgjax, seed {seed}"} | in_fresh_process(
-            _kgjax, data, _TARGET.value, seed
-        )
+    for precision, seed in itertools.product(_PRECISIONS.value, range(_SEEDS.value)):
+        found = in_fresh_process(_kgjax, data, _TARGET.value, seed, precision)
+        yield {"system": f"kgjax, {precision}, seed {seed}"} | found
     for name in _BASELINES.value:
         mode, precision = name.split()
         shape = in_fresh_process(_quick_shape, data) if mode == "equal" else {"mode": mode}
