@@ -14,8 +14,9 @@ def alone_and_reranked(graph, **chosen):
     return [settings_for(graph, {"evidence": e, "refit": False, **chosen}) for e in (False, True)]
 
 
-def test_a_ranker_lets_the_embedding_spend_far_less():
-    alone, reranked = alone_and_reranked(SPARSE)
+@pytest.mark.parametrize("graph", [DENSE, SPARSE])
+def test_a_ranker_lets_the_embedding_spend_far_less(graph):
+    alone, reranked = alone_and_reranked(graph)
     assert (alone.dim, alone.negatives) == (512, 1024)
     assert reranked.dim * reranked.negatives * reranked.epochs < 0.35 * 512 * 1024 * alone.epochs
     assert reranked.dim >= 256
@@ -28,12 +29,6 @@ def test_a_ranker_lets_the_embedding_spend_far_less():
 def test_other_runs_keep_their_whole_effort(graph, chosen):
     alone, reranked = alone_and_reranked(graph, **chosen)
     assert dataclasses.replace(reranked, evidence=False) == alone
-
-
-def test_a_dense_graph_with_many_entities_keeps_its_width_and_epochs():
-    alone, reranked = alone_and_reranked(DENSE)
-    assert (reranked.dim, reranked.negatives) == (alone.dim, alone.negatives)
-    assert reranked.epochs >= alone.epochs - 1
 
 
 def test_an_accelerator_takes_larger_batches_of_large_graphs_only(monkeypatch):

@@ -142,18 +142,18 @@ def _before_a_ranker(
     """Spends less where a ranker follows, which makes up for most of what the last epochs add.
 
     A small graph keeps the whole effort: it has too few held-out facts to be sure of a ranker. So
-    does a graph so large that the whole effort buys few epochs, and a dense one with many entities,
-    where the ranker passes on most of the embedding's loss.
+    does a graph so large that the whole effort buys few epochs.
     """
     # 0 up to about eight thousand triples, and 1 from about thirty thousand.
     trust = 1 / (1 + (15_000 / graph.triples) ** 4)
-    trust *= min(2 * (1 - size * (1 - sparsity)), 1) ** 2
     epoch = 2 * graph.triples * Scorer(model, 256, graph.relations).work_per_query(512)
     # A sparse graph gains from epochs and candidates, and a dense one from width.
     enough = (17 + 31 * sparsity) * epoch
     saved = trust * (1 - min(max(0.12 + 0.16 * size, enough / effort.work), 1))
+    fewer_candidates = trust * size * (1 - sparsity) * (saved > 0.1)
     return effort._replace(
         dim=64 * round(effort.dim / 64 * (1 - 0.35 * saved * (1 + sparsity))),
+        negatives=round(effort.negatives * 0.5**fewer_candidates),
         work=effort.work * (1 - saved),
         epochs_at_width=effort.epochs_at_width * (1 - 0.4 * saved),
         validations=effort.validations * (1 - 0.8 * saved),
