@@ -15,6 +15,7 @@ from kgjax.engine.folder import Arrays
 from kgjax.engine.loop import Position
 from kgjax.graph.embedding.ranking.ranker import Ranker
 from kgjax.graph.embedding.scorer import Params
+from kgjax.graph.evidence.memo import Memo
 from kgjax.graph.facts import Facts
 from kgjax.graph.predictor import EmbeddingPredictor, Predictor
 from kgjax.graph.probability.assessment import Assessor
@@ -36,6 +37,7 @@ class Assembly:
       params: the final weights. The entity table is padded, and split across the devices.
       measured: the weights from before the held-out facts were learnt, if they differ.
       made: the arrays of the stages, such as the rules and the calibration, by stage.
+      memo: the shortlists that fitting the ranker has rescored. It is never saved.
     """
 
     graph: Graph
@@ -44,6 +46,7 @@ class Assembly:
     params: Params
     measured: Params | None = None
     made: dict[str, Arrays] = dataclasses.field(default_factory=dict)
+    memo: Memo = dataclasses.field(default_factory=Memo, init=False)
 
     @cached_property
     def facts(self) -> Facts:
@@ -90,7 +93,7 @@ class Assembly:
 
         names = (self.record.evidence or {})["sources"] if weights else ()
         sources = open_sources(names, self.embedding, self.made)
-        return Reranker(self.embedding, sources, weights, out_of_fold, limits)
+        return Reranker(self.embedding, sources, weights, out_of_fold, limits, self.memo)
 
     def without_evidence(self) -> Predictor:
         return self.embedding if "ranker" in self.made else self.predictor

@@ -30,8 +30,13 @@ class Predictor(Protocol):
     def embedding(self) -> "EmbeddingPredictor":
         """The embedding that it builds on."""
 
-    def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
-        """Each target's rank, from 1. A tie takes the mean of its best and worst rank."""
+    def ranks(
+        self, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each target's rank, from 1. A tie takes the mean of its best and worst rank.
+
+        A caller that has the embedding's own ranks passes them as `swept`, which saves a sweep.
+        """
 
     def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
         """The `top` answers to each query, and their and the target's log-probabilities."""
@@ -54,8 +59,10 @@ class EmbeddingPredictor:
     def embedding(self) -> "EmbeddingPredictor":
         return self
 
-    def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
-        return self.ranker.ranks(self.params, queries, exclusions)
+    def ranks(
+        self, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.ranker.ranks(self.params, queries, exclusions) if swept is None else swept
 
     def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
         best = self.ranker.best(self.params, queries, exclusions, top)

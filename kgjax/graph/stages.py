@@ -96,8 +96,10 @@ def _evidence_stages(run: GraphRun, early: Early) -> dict[str, Stage]:
         return joined_across_hosts(made) if made and source.needs_only_facts else made
 
     def rank(run: GraphRun) -> Arrays | None:
-        embedding, valid = run.fitted.embedding, run.held_out("valid")
-        weights, run.record.evidence = fit_ranker(embedding, valid, run.settings, run.made)
+        fitted, valid = run.fitted, run.held_out("valid")
+        weights, run.record.evidence = fit_ranker(
+            fitted.embedding, valid, run.settings, run.made, fitted.memo
+        )
         return weights
 
     return dict.fromkeys(SOURCES, fit_source) | {"ranker": rank}

@@ -11,7 +11,6 @@ import kgjax
 from kgjax.cli.launcher import launch
 from kgjax.graph.evidence import network
 from kgjax.graph.evidence.rules import Rules
-from kgjax.graph.evidence.source import Shortlists
 from kgjax.graph.probability.assessment import Assessor
 from kgjax.graph.probability.calibrator import Sizes, missing_shares, sigmoid, true_odds
 from kgjax.graph.probability.completeness import estimate_completeness
@@ -66,6 +65,12 @@ def test_evidence_gains_and_the_embeddings_own_figures_stand_beside_it(model):
     assert found == model.metrics["test"]
     assert found["mrr"] > found["embedding"]["mrr"] + 0.1
     assert model.evaluate(evidence=False)["mrr"] == found["embedding"]["mrr"]
+
+
+def test_queries_that_are_rescored_in_many_threads_keep_their_order(model, monkeypatch):
+    expected = model.ranks()
+    monkeypatch.setattr("kgjax.graph.evidence.sources._IN_A_PART", 37)
+    assert model.ranks() == expected
 
 
 @pytest.mark.parametrize("filter", ["all", "none"])
@@ -352,11 +357,10 @@ def test_validation_facts_are_judged_out_of_fold_by_any_route():
 def test_a_folds_network_never_sees_its_own_queries():
     rng = np.random.default_rng(0)
     queries = np.column_stack([np.arange(300), np.zeros(300, int), rng.integers(8, size=300)])
-    features, entities = rng.random((300, 8, 3), np.float32), np.tile(np.arange(8), (300, 1))
+    features, base = rng.random((300, 8, 3), np.float32), np.zeros((300, 8), np.float32)
 
     def fitted(queries):
-        lists = Shortlists(queries, entities, np.zeros((300, 8), np.float32), np.zeros(300))
-        examples = network.Examples.of(lists, features, entities >= 0)
+        examples = network.Examples(queries, features, base, queries[:, 2])
         return network.fit(examples, np.ones(features.shape[-1], bool), 1, seed=0)["linear"]
 
     other_answers = queries.copy()

@@ -1,6 +1,7 @@
 """Fits the ranker on validation queries, and keeps it if it gains out of fold."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from kgjax.data.graph import both_directions, query_keys
 from kgjax.engine.folder import Arrays
 from kgjax.graph.attributes.practice import View, practice_views, unjudged
 from kgjax.graph.evidence import network
-from kgjax.graph.evidence.reranker import Reranker, rescored
+from kgjax.graph.evidence.compiling import in_threads
+from kgjax.graph.evidence.memo import Memo
+from kgjax.graph.evidence.reranker import Reranker, Rescored, ahead
 from kgjax.graph.evidence.rules import MOST_RULES
 from kgjax.graph.evidence.source import Shortlists
 from kgjax.graph.evidence.sources import SOURCES, in_parts, open_sources, shortlists
@@ -17,55 +20,80 @@ from kgjax.graph.predictor import EmbeddingPredictor
 from kgjax.messages import log
 from kgjax.settings import Settings
 
-_MOST_TRIPLES = 10_000
+_MOST_TRIPLES = 20_000
 _MOST_SCORES = 2e9  # that the shortlists may cost on a large graph
 _LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.5
 
 
 class _Asked:
-    """Validation queries put to one embedding and some sources."""
+    """Validation queries put to one embedding and some sources. Equal ones share a shortlist."""
 
     def __init__(self, view: View, names: Sequence[str], made: Mapping[str, Arrays]) -> None:
-        self.embedding, facts = view.embedding, view.embedding.facts
-        self.queries = view.queries
+        self.embedding, self.queries, facts = view.embedding, view.queries, view.embedding.facts
         self.sources = open_sources(names, self.embedding, made)
-        _, firsts, kinds = np.unique(
-            query_keys(self.queries[:, 1::-1]), return_index=True, return_inverse=True
-        )
-
-        def describe(rows: slice) -> tuple[np.ndarray, ...]:
-            lists = shortlists(self.embedding, self.sources, self.queries[firsts[rows]])
-            features = [source.features(lists) for source in self.sources]
-            self.owners = np.repeat(names, [block.shape[-1] for block in features])
-            listed = lists.entities, lists.log_probabilities, lists.log_normalisers
-            return np.concatenate(features, axis=-1), *listed
-
-        parts = in_parts(self.embedding, describe, len(firsts))
-        self.features, *listed = (np.concatenate(c)[kinds] for c in zip(*parts, strict=True))
-        self.lists = Shortlists(self.queries, *listed)  # type: ignore[arg-type]
+        by_relation = query_keys(self.queries[:, 1::-1])
+        _, firsts, self._kinds = np.unique(by_relation, return_index=True, return_inverse=True)
+        self.distinct = self.queries[firsts]
+        self._parts = in_parts(self.embedding, self._describe, len(firsts))
+        self.owners = np.repeat(names, self._widths)
         # An entity that only test facts have is no rival, unless it has attributes.
         rivals = np.union1d(facts.answerable(), view.known[:, ::2])
+        self._exclusions = facts.exclusions(self.queries, view.known, candidates=rivals)
         self._unjudged = unjudged(view)
-        self.exclusions = facts.exclusions(self.queries, view.known, candidates=rivals)
+
+    def _describe(self, rows: slice) -> tuple[Shortlists, np.ndarray]:
+        lists = shortlists(self.embedding, self.sources, self.distinct[rows])
+        features = [source.features(lists) for source in self.sources]
+        self._widths = [block.shape[-1] for block in features]
+        lists.by_products.clear()
+        return lists, np.concatenate(features, axis=-1)
+
+    @cached_property
+    def _entities(self) -> np.ndarray:
+        return np.concatenate([lists.entities for lists, _ in self._parts])[self._kinds]
+
+    @cached_property
+    def _rivals(self) -> np.ndarray:
+        return self._exclusions.allows(self.queries, self._entities)
 
     def examples(self) -> network.Examples:
-        rivals = self.exclusions.allows(self.queries, self.lists.entities)
-        rivals &= ~self._unjudged[self.lists.entities]
-        return network.Examples.of(self.lists, self.features, rivals)
+        is_answer = self._entities == self.queries[:, 2:]
+        counts = is_answer | (self._rivals & ~self._unjudged[self._entities])
+        rows = np.flatnonzero(is_answer.any(axis=1))
+        columns = zip(*((it.log_probabilities, found) for it, found in self._parts), strict=True)
+        scores, features = (np.concatenate(parts)[self._kinds[rows]] for parts in columns)
+        base = np.where(counts[rows], scores, np.float32(-1e4))
+        return network.Examples(self.queries[rows], features, base, is_answer[rows].argmax(axis=1))
 
-    def gains(self, weights: Arrays) -> np.ndarray:
-        """What the ranker adds to each query's reciprocal rank, out of fold."""
-        queries, every = self.queries, np.ones(len(self.queries), bool)
-        lists = rescored(self.lists, network.changes(weights, self.features, queries, every))
-        reranker = Reranker(self.embedding, self.sources, weights)
-        after = reranker.ranks_given(lists, queries, self.exclusions)
-        return 1 / after - 1 / self.embedding.ranks(queries, self.exclusions)
+    def rescored(self, weights: Arrays | None, limits: Arrays | None) -> Rescored:
+        """The shortlists of the `distinct` queries, each by the network that did not see it."""
+        reranker = Reranker(self.embedding, self.sources, weights, limits=limits)
+
+        def part(described: tuple[Shortlists, np.ndarray]) -> Rescored:
+            lists, features = described
+            return reranker.rescore(lists, features, np.ones(len(features), bool))
+
+        parts = in_threads(part, self._parts)
+        return Rescored(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def reciprocal_ranks(self, lists: Rescored) -> np.ndarray:
+        """Each answer's, within its shortlist. One that is not listed gets 0."""
+        is_answer, scores = self._entities == self.queries[:, 2:], lists.after[self._kinds]
+        own = np.max(scores, axis=1, where=is_answer, initial=-np.inf)
+        return is_answer.any(axis=1) / (1 + ahead(scores, own, self._rivals & ~is_answer))
 
 
 def fit_ranker(
-    embedding: EmbeddingPredictor, valid: np.ndarray, settings: Settings, made: Mapping[str, Arrays]
+    embedding: EmbeddingPredictor,
+    valid: np.ndarray,
+    settings: Settings,
+    made: Mapping[str, Arrays],
+    memo: Memo,
 ) -> tuple[Arrays | None, dict[str, Any]]:
-    """Returns the network's weights, or None where they do not gain; and a summary of the fit."""
+    """Returns the network's weights, or None where they do not gain; and a summary of the fit.
+
+    The validation queries' rescored shortlists go into `memo`, as later stages ask them again.
+    """
     facts, offered = embedding.facts, [name for name, it in SOURCES.items() if it.applies(made)]
     known = np.concatenate([facts.premises, facts.graph.valid])
     sample = _sample(valid, len(facts.answerable()), settings)
@@ -76,9 +104,12 @@ def fit_ranker(
         asked, names, weights = _fitted(views, names, settings.seed, made, may_drop=False)
         dropped = " or ".join(name for name in offered if name not in names)
         log.info("Validation shows no gain from the entities' %s.", dropped)
-    gains = asked.gains(weights)
+    before, after = (asked.rescored(it, made.get("limits")) for it in (None, weights))
+    gains = asked.reciprocal_ranks(after) - asked.reciprocal_ranks(before)
     gain, error = float(gains.mean()), float(gains.std() / len(gains) ** 0.5)
     used = gain > max(_LEAST_GAIN, _STANDARD_ERRORS * error)
+    if used:
+        memo.keep(asked.distinct, after)
     outcome = "used" if used else "left out"
     log.info("Evidence changes validation MRR by %+.3f out of fold, so it is %s.", gain, outcome)
     summary = {"used": used, "sources": names, "gain": gain, "standard_error": error}
@@ -94,7 +125,7 @@ def _fitted(
     """
     asked = _Asked(views[0], names, made)
     parts = [asked.examples(), *(_Asked(view, names, made).examples() for view in views[1:])]
-    examples = network.Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    examples = network.Examples.joined(parts)
     del parts
 
     def fit(chosen: list[str]) -> Arrays:

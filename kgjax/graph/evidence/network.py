@@ -4,6 +4,7 @@ There is one network for each fold of the queries, fitted on the other folds. A 
 judged by the one that never saw it, and any other query by the mean of all.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +14,6 @@ from jax import Array, lax
 from kgjax.engine.folder import Arrays
 from kgjax.graph.embedding.ranking.metrics import log_sum
 from kgjax.graph.evidence.compiling import in_threads
-from kgjax.graph.evidence.source import Shortlists
 from kgjax.graph.growth import Growth
 
 FOLDS = 3
@@ -22,7 +22,7 @@ _BY_RELATION = ("relation_hidden", "relation_linear")
 _HIDDEN, _BATCH, _RATE, _RELATION_DECAY = 32, 128, 0.01, 1.0
 _FREE_FEATURES, _DECAY_BY_FEATURE = 29, 15
 _QUERIES_IN_CACHE = 16
-_FEWEST_STEPS, _USUAL_STEPS, _EPOCHS = 200, 700, (8, 30)
+_FEWEST_STEPS, _USUAL_STEPS, _EPOCHS = 200, 700, (6, 30)
 
 
 def fold_of(queries: np.ndarray) -> np.ndarray:
@@ -74,11 +74,8 @@ class Examples(NamedTuple):
     answers: Any
 
     @classmethod
-    def of(cls, lists: Shortlists, features: np.ndarray, rivals: np.ndarray) -> "Examples":
-        is_answer = lists.entities == lists.queries[:, 2:]
-        base = np.where(rivals | is_answer, lists.log_probabilities, np.float32(-1e4))
-        columns = lists.queries, features, base, is_answer.argmax(axis=1)
-        return cls(*(column[is_answer.any(axis=1)] for column in columns))
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def loss_out_of_fold(self, weights: Arrays) -> float:
         """The mean cross-entropy of the answers, each by the network that did not see it."""
@@ -125,7 +122,9 @@ def _learnt(weights: Any, examples: Examples, batches: Array, used: Array, decay
     )
 
     def loss(weights: Any, batch: Examples) -> Array:
-        logits = batch.base + _changes(weights, batch.features * used, batch.queries[:, 1])
+        masks = {"hidden": used[:, None], "linear": used, "relation_linear": used}
+        masked = weights | {name: weights[name] * mask for name, mask in masks.items()}
+        logits = batch.base + _changes(masked, batch.features, batch.queries[:, 1])
         return optax.softmax_cross_entropy_with_integer_labels(logits, batch.answers).mean()
 
     def step(carry: Any, rows: Array) -> tuple[Any, None]:

@@ -18,6 +18,7 @@ from kgjax.graph.embedding.ranking.exclusions import Exclusions, KnownAnswers
 from kgjax.graph.embedding.ranking.metrics import log_sum
 from kgjax.graph.embedding.ranking.sweep import Best
 from kgjax.graph.evidence import limits, network
+from kgjax.graph.evidence.memo import Memo
 from kgjax.graph.evidence.source import FROM_EMBEDDING, Shortlists, Source
 from kgjax.graph.evidence.sources import features_of, in_parts, shortlists
 from kgjax.graph.facts import Facts
@@ -57,6 +58,7 @@ class Reranker:
 
     A validation fact is always judged by weights that were not fitted on its query. With
     `out_of_fold`, every query is. Without `weights`, only the slots' `limits` change the order.
+    The `memo` holds shortlists that have been rescored out of fold already.
     """
 
     embedding: EmbeddingPredictor
@@ -64,27 +66,33 @@ class Reranker:
     weights: Arrays | None
     out_of_fold: bool = False
     limits: Arrays | None = None
+    memo: Memo = dataclasses.field(default_factory=Memo)
 
     @property
     def facts(self) -> Facts:
         return self.embedding.facts
 
-    def ranks(self, queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
+    def ranks(
+        self, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None = None
+    ) -> np.ndarray:
         ranks = np.empty(len(queries))
         for rows, lists in self._in_parts(queries):
-            ranks[rows] = self.ranks_given(lists, queries[rows], exclusions)
+            given = None if swept is None else swept[rows]
+            ranks[rows] = self._ranks_given(lists, queries[rows], exclusions, given)
         return ranks
 
-    def ranks_given(
-        self, lists: Rescored, queries: np.ndarray, exclusions: Exclusions
+    def _ranks_given(
+        self, lists: Rescored, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None
     ) -> np.ndarray:
         """Counts the shortlisted rivals that are ahead, and then the others, by a sweep."""
         rivals = exclusions.allows(queries, lists.entities) & (lists.entities != queries[:, 2:])
         own, listed = self._target_scores(lists, queries)
-        ranks = 1 + _ahead(lists.after, own, rivals)
-        if not listed.all():
-            swept = self.embedding.ranks(queries[~listed], exclusions)
-            ranks[~listed] += (swept - 1 - _ahead(lists.before, own, rivals)[~listed]).clip(0)
+        ranks = 1 + ahead(lists.after, own, rivals)
+        if (rest := ~listed).any():
+            alone = (
+                self.embedding.ranks(queries[rest], exclusions) if swept is None else swept[rest]
+            )
+            ranks[rest] += (alone - 1 - ahead(lists.before[rest], own[rest], rivals[rest])).clip(0)
         return ranks + listed * self._trained_ahead(lists, queries, own, exclusions)
 
     def best(self, queries: np.ndarray, exclusions: Exclusions, top: int) -> Best:
@@ -122,20 +130,29 @@ class Reranker:
             yield rows, self._rescored(queries[asked], out_of_fold[asked]).take(kinds[rows] - start)
 
     def _rescored(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Rescored:
+        is_kept = out_of_fold & self.memo.holds(queries)
+        new = np.flatnonzero(~is_kept)
+
         def part(rows: slice) -> Rescored:
-            return self._rescored_part(queries[rows], out_of_fold[rows])
+            lists = shortlists(self.embedding, self.sources, queries[new[rows]])
+            features = features_of(self.sources, lists) if self.weights else None
+            return self.rescore(lists, features, out_of_fold[new[rows]])
 
-        parts = in_parts(self.embedding, part, len(queries))
-        return Rescored(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = in_parts(self.embedding, part, len(new))
+        if is_kept.any():
+            parts.append(self.memo.of(queries[is_kept]))
+        places = np.argsort(np.argsort(is_kept, kind="stable"))
+        return Rescored(*map(np.concatenate, zip(*parts, strict=True))).take(places)
 
-    def _rescored_part(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Rescored:
-        lists = shortlists(self.embedding, self.sources, queries)
+    def rescore(
+        self, lists: Shortlists, features: np.ndarray | None, out_of_fold: np.ndarray
+    ) -> Rescored:
+        """Applies the network, and the penalties for full slots and for misfits."""
         changes = penalties = np.zeros(lists.entities.shape)
-        if self.weights:
-            features = features_of(self.sources, lists)
-            changes = network.changes(self.weights, features, queries, out_of_fold)
+        if self.weights and features is not None:
+            changes = network.changes(self.weights, features, lists.queries, out_of_fold)
         if self.limits:
-            penalties = limits.penalties(self.facts, self.limits, queries, lists.entities)
+            penalties = limits.penalties(self.facts, self.limits, lists.queries, lists.entities)
         return rescored(lists, changes, penalties + _misfits(self.facts, lists))
 
     def _target_scores(self, lists: Rescored, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -200,6 +217,6 @@ def _misfits(facts: Facts, lists: Shortlists) -> np.ndarray:
     return penalties
 
 
-def _ahead(scores: np.ndarray, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def ahead(scores: np.ndarray, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     """How many rivals score above `own`. A tie counts half."""
     return np.sum(rivals * ((scores > own[:, None]) + 0.5 * (scores == own[:, None])), axis=1)

@@ -1,8 +1,9 @@
 """Filtered ranking of test triples."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +47,7 @@ class Scope:
 
 
 _WHOLE = Scope()
+T = TypeVar("T")
 
 
 def evaluate(
@@ -97,15 +99,12 @@ def _rank(
             f"{option('side')}."
         )
     sides, rows = np.repeat([0, 1], len(rows))[asked], np.tile(rows, 2)[asked]
-    ranked = predictor.facts, given, queries[asked], (given[rows] >= 0).all(axis=1), scope
-    ranks, distinct_rows = _ranks(predictor.ranks, *ranked), given[np.unique(rows)]
-    baseline = []
-
-    def by_baseline(queries: np.ndarray, exclusions: Exclusions) -> np.ndarray:
-        name, found = run.baselines.best(queries, exclusions)
-        baseline.append(name)
-        return found
-
+    is_known = (given[rows] >= 0).all(axis=1)
+    ranking = _Ranking(predictor.facts, given, queries[asked], is_known, scope)
+    is_compared = scope.comparisons and scope.evidence and "ranker" in run.made
+    swept = ranking.by(predictor.embedding.ranks) if is_compared else None
+    ranks = ranking.of_all(ranking.by(functools.partial(predictor.ranks, swept=swept)))
+    distinct_rows = given[np.unique(rows)]
     labels = {role: contiguous(table[role]).take(from_numpy(rows)) for role in ROLES}
     metrics = {
         **rank_metrics(ranks),
@@ -119,10 +118,10 @@ def _rank(
         "by_relation": _by_relation(predictor, labels["relation"], given[rows, 1], rows, ranks),
     }
     if scope.comparisons:
-        figures = rank_metrics(_ranks(by_baseline, *ranked))
-        metrics["baseline"] = {"name": baseline[0] if baseline else "frequency", **figures}
-        if scope.evidence and "ranker" in run.made:
-            metrics["embedding"] = rank_metrics(_ranks(predictor.embedding.ranks, *ranked))
+        name, found = ranking.by(run.baselines.best) or ("frequency", None)
+        metrics["baseline"] = {"name": name, **rank_metrics(ranking.of_all(found))}
+    if is_compared:
+        metrics["embedding"] = rank_metrics(ranking.of_all(swept))
     labels |= {"side": strings(["tail", "head"]).take(from_numpy(sides)), "rank": from_numpy(ranks)}
     return metrics, pa.table(list(labels.values()), names=list(labels))
 
@@ -173,27 +172,33 @@ def _encoded(labels: Any) -> pa.DictionaryArray:
     return pc.dictionary_encode(contiguous(labels))
 
 
-def _ranks(
-    rank: Callable[[np.ndarray, Exclusions], np.ndarray],
-    facts: Facts,
-    given: np.ndarray,
-    queries: np.ndarray,
-    known: np.ndarray,
-    scope: Scope,
-) -> np.ndarray:
-    """A query with an unknown label ties with every candidate. An implied twin comes first."""
-    candidates = facts.entities if scope.candidates is None else len(scope.candidates)
-    ranks = np.full(len(queries), (1 + candidates) / 2)
-    if known.any():
-        filtered = {
-            "all": [facts.settled, given[(given >= 0).all(axis=1)]],
-            "train": [facts.trained, facts.unlisted],
-            "none": [facts.unlisted],
-        }[scope.filter]
-        asked = queries[known]
-        found = rank(asked, facts.exclusions(asked, np.concatenate(filtered), scope.candidates))
-        ranks[known] = np.where(facts.implies_twins & facts.is_reversal(asked), 1, found)
-    return ranks
+class _Ranking:
+    """Some queries and their filter. Only those whose labels are all known can be asked."""
+
+    def __init__(
+        self, facts: Facts, given: np.ndarray, queries: np.ndarray, known: np.ndarray, scope: Scope
+    ):
+        self._known, self._asked = known, queries[known]
+        self._candidates = facts.entities if scope.candidates is None else len(scope.candidates)
+        if known.any():
+            filtered = {
+                "all": [facts.settled, given[(given >= 0).all(axis=1)]],
+                "train": [facts.trained, facts.unlisted],
+                "none": [facts.unlisted],
+            }[scope.filter]
+            self._filter = facts.exclusions(self._asked, np.concatenate(filtered), scope.candidates)
+            self._is_implied = facts.implies_twins & facts.is_reversal(self._asked)
+
+    def by(self, rank: Callable[[np.ndarray, Exclusions], T]) -> T | None:
+        """What `rank` gives for the known queries, if there are any."""
+        return rank(self._asked, self._filter) if self._known.any() else None
+
+    def of_all(self, found: np.ndarray | None) -> np.ndarray:
+        """A query with an unknown label ties with every candidate. An implied twin comes first."""
+        ranks = np.full(len(self._known), (1 + self._candidates) / 2)
+        if found is not None:
+            ranks[self._known] = np.where(self._is_implied, 1, found)
+        return ranks
 
 
 def _by_relation(
