@@ -116,8 +116,10 @@ def test_the_steps_loop_to_a_constant_and_never_branch(pose, platform):
     text = lowered_steps(parts_for(4, typing="cooccurrence"), platform).as_text()
     [condition] = re.findall(r"stablehlo\.while.*?cond \{(.*?)\} do", text, re.S)
     assert "dense<7>" in condition
-    # A choice by platform is a case with one branch. A second would start with a line "}, {".
-    assert not re.search(r"stablehlo\.if|callback|^ *\}, \{$", text, re.M)
+    assert not re.search(r"stablehlo\.if|callback", text)
+    # A choice by platform is a case on a constant, and then a case on that one's result.
+    by_platform = re.findall(r'(%\d+) = "stablehlo.case"\(%c\w*\)', text)
+    assert set(re.findall(r'"stablehlo.case"\((%\d+)\)', text)) <= set(by_platform)
 
 
 def test_masked_steps_do_not_copy_the_table(pose):
