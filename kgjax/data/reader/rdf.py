@@ -49,7 +49,8 @@ def rdf_sheet(blocks: Iterator[Block], first: int, suffix: str, reading: Reading
     elif reading.schema.is_wide:
         table = in_one_language(reading.report.literals).select(_LITERAL[:3])
     else:
-        reading.leave_out("literal", len(reading.report.literals))
+        kept = " from the facts, and kept them as attributes"
+        reading.leave_out("literal", len(reading.report.literals), kept)
     return column_sheet(table.column_names, table.columns, reading)
 
 

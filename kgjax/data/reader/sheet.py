@@ -102,6 +102,7 @@ class Reading:
     sheet: Sheet = Sheet(None, [], lambda _: iter(()))
     chosen: dict[str, int] = field(default_factory=dict)
     _first_fault: tuple[int, str, str] | None = None
+    _details: dict[str, str] = field(default_factory=dict)
 
     def refusal(self, message: str, place: int | None = None) -> UserError:
         """The error to raise about this input, or about one of its lines."""
@@ -111,8 +112,10 @@ class Reading:
     def note(self, message: str) -> None:
         log.info("%s: %s", self.report.source, message)
 
-    def leave_out(self, noun: str, count: Any = 1) -> None:
+    def leave_out(self, noun: str, count: Any = 1, detail: str = "") -> None:
+        """Counts rows for the closing warning. `detail` follows the noun there."""
         self.report.left_out[noun] += int(count)
+        self._details[noun] = detail
 
     def check_memory(self, needed: int) -> None:
         limits.check_memory(self.report.source, needed)
@@ -147,9 +150,8 @@ class Reading:
         self.report.rows = rows
         for noun, count in (+self.report.left_out).items():
             first = self._first_fault if noun == _MALFORMED else None
-            detail = f" (first at {self.unit} {first[0]}: {first[1]})" if first else ""
-            if noun == "literal" and self.report.literals is not None:
-                detail = " from the facts, and kept them as attributes"
+            detail = self._details.get(noun, "")
+            detail += f" (first at {self.unit} {first[0]}: {first[1]})" if first else ""
             log.warning("%s: left out %s%s.", self.report.source, counted(count, noun), detail)
         if self.report.unread:
             self.note(f"not using {listed(self.report.unread, 24)}.")
