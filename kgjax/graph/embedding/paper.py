@@ -99,5 +99,6 @@ def _poster(model: Model, triples: int) -> Values:
         values |= {"loss": "self_adversarial", "margin": 6.0, "optimiser": "adam"}
         return values | {"learning_rate": 0.0002, "relation_rate": 50.0, "penalty": 0.0}
     if model.compare.distance:
-        return values | {"loss": "margin", "margin": 5.0, "learning_rate": 0.02, "penalty": 0.0}
+        # The penalty stands in for unit-length vectors. Without it, relations outgrow the entities.
+        return values | {"loss": "margin", "margin": 5.0, "learning_rate": 0.02, "penalty": 0.05}
     return values | {"loss": "logistic", "margin": 0.0, "learning_rate": 0.5, "penalty": 0.003}
