@@ -30,7 +30,7 @@ _BY_NETWORK = {
     "metatl": _NARROW | {"inner_rate": 1.0},
     "mecos": _NARROW | {"inner_rate": 1.0},
     OWN: _NARROW | {"inner_rate": 0.1},
-    "printed": _SLOW | {"inner_rate": 0.03, "learning_rate": 0.001, "weight_decay": 0.0},
+    "printed": _SLOW | {"inner_rate": 0.001, "learning_rate": 0.001, "weight_decay": 0.0},
 }
 # Weight decay forgets what this many passes over the episodes do not renew.
 _MEMORY_IN_EPOCHS, _MOST_DECAY = 18, 3.0
