@@ -32,7 +32,7 @@ _RATES_AND_PENALTIES = {
     "distance": ((0.0005, 0.3), (0.001, 0.3)),
     "distance in a sigmoid": ((0.001, 0.005), (0.001, 0.005)),
     "distance times gates": ((0.003, 0.008), (0.002, 0.03)),
-    "rotation": ((0.0005, 1.0), (0.001, 4.0)),
+    "rotation": ((0.0005, 0.5), (0.001, 4.0)),
 }
 
 
@@ -77,7 +77,7 @@ def _thesis(model: Model, is_chapter_3: bool, composition: str | None, is_sparse
         values |= {"negatives": 1600 if is_sparse else 800, "negatives_per_triple": 200}
     if model.name == "rotate":
         # The thesis names no norm. Theta times a sum of 200 moduli would saturate the softmax.
-        values |= {"norm": "l2", "relation_rate": 10.0}
+        values |= {"norm": "l2", "relation_rate": 10.0 if is_sparse else 3.0}
     return values
 
 
