@@ -46,7 +46,7 @@ def _summed(base: Comparison, types: Comparison) -> Comparison:
 
 def autoeter(rotation: Model) -> Model:
     """RotatE's distance between projected entities plus 0.1 of their types' distance, negated."""
-    kind = Field((TYPE_WIDTH,), penalised=False)
+    kind = Field((TYPE_WIDTH,))
     return dataclasses.replace(
         rotation,
         name="autoeter",
@@ -59,7 +59,7 @@ def autoeter(rotation: Model) -> Model:
             "base": rotation.relation(dim),
             "normal": Field((dim,), unit_normal, penalised=False),
             "type_shift": kind,
-            "type_normal": dataclasses.replace(kind, init=unit_normal),
+            "type_normal": Field((TYPE_WIDTH,), unit_normal, penalised=False),
         },
         grouped=True,
     )

@@ -28,10 +28,11 @@ _SHARED: Values = {
 _RATES_AND_PENALTIES = {
     "bilinear": ((0.0005, 0.012), (0.001, 0.02)),
     "bilinear times gates": ((0.0007, 0.007), (0.001, 0.02)),
-    "bilinear in a sigmoid": ((0.001, 0.001), (0.002, 0.001)),
+    "bilinear in a sigmoid": ((0.001, 0.001), (0.001, 0.008)),
+    "bilinear with cooccurrence": ((0.001, 0.001), (0.002, 0.002)),
     "distance": ((0.0005, 0.3), (0.001, 0.3)),
-    "distance in a sigmoid": ((0.001, 0.005), (0.001, 0.005)),
-    "distance times gates": ((0.003, 0.008), (0.002, 0.03)),
+    "distance in a sigmoid": ((0.001, 0.005), (0.002, 0.1)),
+    "distance times gates": ((0.002, 0.011), (0.002, 0.03)),
     "rotation": ((0.0005, 0.5), (0.001, 4.0)),
 }
 
@@ -50,16 +51,17 @@ def paper_values(
     source, composition = map((values | chosen).get, ("source", "composition"))
     if source == "poster":
         return values | _poster(model, triples) | {"prototype_penalty": 1.0}
-    values |= _thesis(model, source == "chapter3", composition, is_sparse=sparsity >= 0.5)
+    family = _family(model, chosen.get("typing"), composition)
+    values |= _thesis(model, source == "chapter3", family, is_sparse=sparsity >= 0.5)
     if "prototype_penalty" in values:  # the typing gave a weight, and the setting is a multiple
         multiple = values["prototype_penalty"] / values["penalty"]
         values["prototype_penalty"] = float(f"{multiple:.2g}")
     return values
 
 
-def _thesis(model: Model, is_chapter_3: bool, composition: str | None, is_sparse: bool) -> Values:
+def _thesis(model: Model, is_chapter_3: bool, family: str, is_sparse: bool) -> Values:
     """Sections 3.3.2 and 4.4.2. Chapter 3 takes its 200 negatives from Jain et al. (2018)."""
-    rate, penalty = _RATES_AND_PENALTIES[_family(model, composition)][is_sparse]
+    rate, penalty = _RATES_AND_PENALTIES[family][is_sparse]
     values: Values = {
         "dim": 100 if model.project else 200 * model.parts,
         "loss": "softmax",
@@ -81,8 +83,10 @@ def _thesis(model: Model, is_chapter_3: bool, composition: str | None, is_sparse
     return values
 
 
-def _family(model: Model, composition: str | None) -> str:
+def _family(model: Model, typing: str | None, composition: str | None) -> str:
     kind = "distance" if model.compare.distance else "bilinear"
+    if (kind, typing, composition) == ("bilinear", "cooccurrence", "sigmoids"):
+        return "bilinear with cooccurrence"
     if composition == "sigmoids":
         return f"{kind} in a sigmoid"
     if composition == "product":

@@ -18,6 +18,8 @@ class SeparateTypes(GatedTyping):
         return {"gate_scale": 6.0}
 
     def paper_values(self, base: Model, sparsity: float, chosen: Values) -> Values:
-        if base.compare.distance:  # its sigmoid is below a half, so the gates need a wider range
-            return {"composition": "sigmoids", "gate_scale": 6.0}
-        return {"composition": "sigmoids", "gate_scale": 1.0, "source": "chapter3"}
+        # Eq 2.6 does not bound the gates' logits. A cosine alone is often too narrow for that.
+        if base.compare.distance:
+            return {"composition": "sigmoids", "gate_scale": 6.0 if sparsity < 0.5 else 2.0}
+        scale = 1.0 if sparsity < 0.5 else 3.0
+        return {"composition": "sigmoids", "gate_scale": scale, "source": "chapter3"}
