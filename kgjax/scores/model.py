@@ -81,10 +81,15 @@ class Recipe:
       sparse_rate: the share by which the learning rate rises on large sparse graphs.
       penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
       offset: the logistic losses' margin at width 128.
-      rate_power: the rate and the first weights are multiplied by (128 / width) to this power.
+      rate_power: the rate and the first weights are multiplied by (128 / width) to this power,
+        and the penalty is divided by the square of that.
       relation_rate: the relations' rate as a multiple, on dense graphs. It nears 1 on sparse ones.
       query_cost: the time to compute a query, in products of a vector and a square matrix.
       reciprocal_if_sparse: whether sparse graphs get reciprocal relations too.
+      sparse_penalty: the share by which the penalty rises further on sparse graphs.
+      penalise_negatives: the setting of this name.
+      exact_if_sparse: if not 0, sparse graphs train on the model's own distance in every step,
+        against so many negatives for each query.
     """
 
     regulariser: str = "n3"
@@ -105,6 +110,9 @@ class Recipe:
     loss: str = "softmax"
     exact_every: int = 1
     reciprocal_if_sparse: bool = True
+    sparse_penalty: float = 0.0
+    penalise_negatives: bool = False
+    exact_if_sparse: int = 0
 
 
 def _largest(arrays: Any) -> Array:

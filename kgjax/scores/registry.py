@@ -64,20 +64,22 @@ def _from_network(output: Any, relation: Any) -> Any:
 _MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=0.5, time=2)
 _MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
 _TRANSLATING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0, offset=6)
-# Under the softmax, rotations can memorise a graph by spreading it out. A margin fixes the scale.
+# Rotations can memorise a graph by spreading it out, unless a penalty holds every entity in.
 _ROTATING = replace(
     _TRANSLATING,
-    loss="self_adversarial",
+    penalty=2.2,
+    sparse_penalty=1.7,
+    penalise_negatives=True,
     offset=4,
     learning_rate=0.07,
     init_scale=0.014,
     rate_power=0.5,
     relation_rate=10,
     exact_every=32,
+    exact_if_sparse=128,
     reciprocal_if_sparse=False,
-    width=1.5,
-    negatives=0.25,
-    time=2.5,
+    width=0.75,
+    negatives=0.5,
 )
 
 _BILINEAR = (

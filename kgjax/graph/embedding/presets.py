@@ -16,6 +16,7 @@ from kgjax.graph.embedding.compatibility import check_compatible
 from kgjax.graph.embedding.paper import paper_values
 from kgjax.graph.embedding.scorer import Scorer
 from kgjax.scores.comparisons import Comparison
+from kgjax.scores.coordinatewise import moduli_per_norm
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.settings import Settings
@@ -90,7 +91,13 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
         fill("loss", "softmax")
     fill("reciprocal", recipe.reciprocal_if_sparse or sparsity < 0.5)
     fill("loss", recipe.loss)
-    fill("exact_every", 1 if values.get("norm") == "l2" else recipe.exact_every)
+    is_euclidean = values.get("norm") == "l2"
+    if recipe.exact_if_sparse and sparsity > 0.5 and not is_euclidean:
+        fill("exact_every", 1)
+        if "negatives" not in chosen:
+            fill("negatives_per_triple", recipe.exact_if_sparse)
+        fill("correct_sampling", False)
+    fill("exact_every", 1 if is_euclidean else recipe.exact_every)
     can_predict_relations = model.relation_query and graph.relations <= 2000
     fill("relation_weight", _relation_weight(effort, graph) if can_predict_relations else 0.0)
     fill("dim", _width(model, graph, effort, values))
@@ -103,8 +110,12 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("regulariser", recipe.regulariser)
     # Few facts for each entity, or many entities whose facts do not repeat each other, overfit.
     penalty = 0.005 + max(0.08 * sparsity, 0.11 * size * min(1 - graph.echo, 0.65) ** 2)
-    fill("penalty", _rounded(recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power))
+    penalty = recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power
     shrink = (128 / values["dim"]) ** recipe.rate_power
+    fill("penalty", _rounded(penalty * (1 + recipe.sparse_penalty * sparsity) / shrink**2))
+    fill("penalise_negatives", recipe.penalise_negatives)
+    if is_euclidean:  # as large as the sum of moduli, for which the recipe was made
+        fill("sharpness", _rounded(moduli_per_norm(values["dim"], model.parts)))
     rate = shrink * recipe.learning_rate * effort.rate
     rate *= 0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity
     fill("relation_rate", _rounded(recipe.relation_rate ** (1 - 0.7 * sparsity)))
@@ -187,6 +198,7 @@ def _width(model: Model, graph: GraphStatistics, effort: Effort, values: dict[st
 
 def _work_per_epoch(model: Model, graph: GraphStatistics, values: dict[str, Any]) -> float:
     candidates = min(values["negatives"] or graph.entities, graph.entities)
+    candidates = min(values.get("negatives_per_triple") or candidates, candidates)
     candidates += graph.relations * bool(values["relation_weight"])
     exact = 1 / values["exact_every"]
 
