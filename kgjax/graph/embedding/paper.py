@@ -105,4 +105,4 @@ def _poster(model: Model, triples: int) -> Values:
     if model.compare.distance:
         # The penalty stands in for unit-length vectors. Without it, relations outgrow the entities.
         return values | {"loss": "margin", "margin": 5.0, "learning_rate": 0.02, "penalty": 0.05}
-    return values | {"loss": "logistic", "margin": 0.0, "learning_rate": 0.5, "penalty": 0.003}
+    return values | {"loss": "logistic", "margin": 0.0, "learning_rate": 0.1, "penalty": 0.002}
