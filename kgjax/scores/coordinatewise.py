@@ -83,14 +83,12 @@ def summed_moduli(parts: int, cost: float) -> Comparison:
     )
 
 
-def moduli_per_norm(dim: int, parts: int) -> float:
-    """What the sum of a vector's moduli is on average, if it is normal and has L2 norm 1."""
-    return math.gamma((parts + 1) / 2) / math.gamma(parts / 2) * math.sqrt(2 * dim) / parts
-
-
 def _scaled_l2(parts: int) -> Comparison:
+    """What the sum of moduli is on average, if the gaps are normal and have this L2 norm."""
+    mean_modulus = math.gamma((parts + 1) / 2) / math.gamma(parts / 2)
+
     def scale(vectors: Array) -> float:
-        return moduli_per_norm(vectors.shape[-1], parts)
+        return mean_modulus * math.sqrt(2 * vectors.shape[-1]) / parts
 
     return dataclasses.replace(
         l2,

@@ -86,10 +86,8 @@ class Recipe:
       relation_rate: the relations' rate as a multiple, on dense graphs. It nears 1 on sparse ones.
       query_cost: the time to compute a query, in products of a vector and a square matrix.
       reciprocal_if_sparse: whether sparse graphs get reciprocal relations too.
-      sparse_penalty: the share by which the penalty rises further on sparse graphs.
-      penalise_negatives: the setting of this name.
-      exact_if_sparse: if not 0, sparse graphs train on the model's own distance in every step,
-        against so many negatives for each query.
+      negatives_per_triple, correct_sampling, penalise_negatives: the settings of these names.
+      if_sparse: another recipe, for large graphs with few facts for each entity.
     """
 
     regulariser: str = "n3"
@@ -110,9 +108,10 @@ class Recipe:
     loss: str = "softmax"
     exact_every: int = 1
     reciprocal_if_sparse: bool = True
-    sparse_penalty: float = 0.0
+    negatives_per_triple: int = 0
+    correct_sampling: bool = True
     penalise_negatives: bool = False
-    exact_if_sparse: int = 0
+    if_sparse: "Recipe | None" = None
 
 
 def _largest(arrays: Any) -> Array:

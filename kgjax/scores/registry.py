@@ -64,22 +64,33 @@ def _from_network(output: Any, relation: Any) -> Any:
 _MIXING = Recipe("dura", penalty=1.25, penalty_power=0.45, sparse_rate=0, width=0.5, time=2)
 _MATRICES = replace(_MIXING, learning_rate=0.17, query_cost=8)
 _TRANSLATING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penalty=0, offset=6)
-# Rotations can memorise a graph by spreading it out, unless a penalty holds every entity in.
+# Under the softmax, rotations can memorise a graph by spreading it out. A margin fixes the scale.
 _ROTATING = replace(
     _TRANSLATING,
-    penalty=2.2,
-    sparse_penalty=1.7,
-    penalise_negatives=True,
+    loss="self_adversarial",
     offset=4,
     learning_rate=0.07,
     init_scale=0.014,
     rate_power=0.5,
     relation_rate=10,
     exact_every=32,
-    exact_if_sparse=128,
     reciprocal_if_sparse=False,
-    width=0.75,
+    width=1.5,
+    negatives=0.25,
+    time=2.5,
+)
+# On a sparse graph, a penalty on every entity does that better, and the exact distance pays.
+_ROTATING_IF_SPARSE = replace(
+    _ROTATING,
+    loss="softmax",
+    correct_sampling=False,
+    penalty=5.9,
+    penalise_negatives=True,
+    exact_every=1,
     negatives=0.5,
+    negatives_per_triple=128,
+    width=0.75,
+    time=1,
 )
 
 _BILINEAR = (
@@ -200,7 +211,7 @@ _DISTANCE = (
         relation=lambda dim: Field((dim // 2,), angles, penalised=False, rate=4),
         invert=jnp.negative,
         parts=2,
-        recipe=_ROTATING,
+        recipe=replace(_ROTATING, if_sparse=_ROTATING_IF_SPARSE),
     ),
     Model(
         "toruse",

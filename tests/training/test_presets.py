@@ -34,3 +34,14 @@ def test_other_runs_keep_their_whole_effort(graph, chosen):
 def test_an_accelerator_takes_larger_batches_of_large_graphs_only(monkeypatch):
     monkeypatch.setattr("kgjax.graph.embedding.presets.is_accelerator", lambda _: True)
     assert [alone_and_reranked(graph)[1].batch_size for graph in (DENSE, HUGE)] == [1024, 8192]
+
+
+def test_rotate_has_another_recipe_on_large_sparse_graphs_unless_its_loss_is_chosen():
+    def recipe(graph, **chosen):
+        found = alone_and_reranked(graph, model="rotate", **chosen)[0]
+        return found.loss, found.exact_every, found.negatives_per_triple, found.penalty > 0
+
+    usual = "self_adversarial", 32, 0, False
+    assert recipe(DENSE) == recipe(SPARSE, loss="self_adversarial") == usual
+    assert recipe(SPARSE) == ("softmax", 1, 128, True)
+    assert recipe(SPARSE, negatives=0)[2] == 0

@@ -16,7 +16,6 @@ from kgjax.graph.embedding.compatibility import check_compatible
 from kgjax.graph.embedding.paper import paper_values
 from kgjax.graph.embedding.scorer import Scorer
 from kgjax.scores.comparisons import Comparison
-from kgjax.scores.coordinatewise import moduli_per_norm
 from kgjax.scores.model import Model
 from kgjax.scores.registry import find_model
 from kgjax.settings import Settings
@@ -74,30 +73,29 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     sparsity = 1 / (1 + (graph.triples / graph.entities / 6) ** 4)
     if preset == "paper":  # the default fills in what the papers leave open
         values = paper_values(model, typing, graph.triples, sparsity, chosen) | values
-    recipe, effort = model.recipe, EFFORTS.get(preset, EFFORTS["default"])
-    fill = values.setdefault
     # 0 for a few thousand entities, and 1 from about twelve thousand.
     size = 1 / (1 + (6000 / graph.entities) ** 3)
+    is_large_and_sparse = sparsity > 0.5 and size > 0.5
+    if is_large_and_sparse and _allows_sparse_recipe(model, values):
+        model = dataclasses.replace(model, recipe=model.recipe.if_sparse or model.recipe)
+    recipe, effort = model.recipe, EFFORTS.get(preset, EFFORTS["default"])
+    fill = values.setdefault
 
     effort = effort._replace(work=effort.work * (0.35 + 0.65 * size) * recipe.time**size)
     is_reranked = fill("evidence", preset in ("default", "best"))
     if is_reranked and (preset, model.name, chosen.get("typing", "none")) == _SHORTENED:
         effort = _before_a_ranker(effort, model, graph, size, sparsity)
 
+    fill("negatives_per_triple", 0 if "negatives" in values else recipe.negatives_per_triple)
+    fill("correct_sampling", recipe.correct_sampling)
     fill("negatives", _power_of_two(effort.negatives * recipe.negatives * (1 + size) / 2))
     fill("batch_size", _power_of_two(np.clip(3 * graph.triples**0.5, 32, _largest_batch(graph))))
-    fill("sampler", "uniform" if sparsity > 0.5 and size > 0.5 else "degree")
+    fill("sampler", "uniform" if is_large_and_sparse else "degree")
     if values.get("composition") == "sigmoids":  # no margin suits scores between 0 and 1
         fill("loss", "softmax")
     fill("reciprocal", recipe.reciprocal_if_sparse or sparsity < 0.5)
     fill("loss", recipe.loss)
-    is_euclidean = values.get("norm") == "l2"
-    if recipe.exact_if_sparse and sparsity > 0.5 and not is_euclidean:
-        fill("exact_every", 1)
-        if "negatives" not in chosen:
-            fill("negatives_per_triple", recipe.exact_if_sparse)
-        fill("correct_sampling", False)
-    fill("exact_every", 1 if is_euclidean else recipe.exact_every)
+    fill("exact_every", 1 if values.get("norm") == "l2" else recipe.exact_every)
     can_predict_relations = model.relation_query and graph.relations <= 2000
     fill("relation_weight", _relation_weight(effort, graph) if can_predict_relations else 0.0)
     fill("dim", _width(model, graph, effort, values))
@@ -112,10 +110,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     penalty = 0.005 + max(0.08 * sparsity, 0.11 * size * min(1 - graph.echo, 0.65) ** 2)
     penalty = recipe.penalty * 0.05 * (penalty / 0.05) ** recipe.penalty_power
     shrink = (128 / values["dim"]) ** recipe.rate_power
-    fill("penalty", _rounded(penalty * (1 + recipe.sparse_penalty * sparsity) / shrink**2))
+    fill("penalty", _rounded(penalty / shrink**2))
     fill("penalise_negatives", recipe.penalise_negatives)
-    if is_euclidean:  # as large as the sum of moduli, for which the recipe was made
-        fill("sharpness", _rounded(moduli_per_norm(values["dim"], model.parts)))
     rate = shrink * recipe.learning_rate * effort.rate
     rate *= 0.55 + 0.45 * size + recipe.sparse_rate * size * sparsity
     fill("relation_rate", _rounded(recipe.relation_rate ** (1 - 0.7 * sparsity)))
@@ -145,6 +141,13 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     settings = with_fingerprints(Settings(**typing.default_values(sparsity) | values))
     check_compatible(settings)
     return settings
+
+
+def _allows_sparse_recipe(model: Model, values: dict[str, Any]) -> bool:
+    """A recipe for sparse graphs is tuned to its own loss, on the plain model."""
+    recipe = model.recipe.if_sparse
+    usual = {"loss": recipe and recipe.loss, "norm": "l1", "typing": "none"}
+    return all(values.get(name, value) == value for name, value in usual.items())
 
 
 def _before_a_ranker(
@@ -198,7 +201,7 @@ def _width(model: Model, graph: GraphStatistics, effort: Effort, values: dict[st
 
 def _work_per_epoch(model: Model, graph: GraphStatistics, values: dict[str, Any]) -> float:
     candidates = min(values["negatives"] or graph.entities, graph.entities)
-    candidates = min(values.get("negatives_per_triple") or candidates, candidates)
+    candidates = min(values["negatives_per_triple"] or candidates, candidates)
     candidates += graph.relations * bool(values["relation_weight"])
     exact = 1 / values["exact_every"]
 
