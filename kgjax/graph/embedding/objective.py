@@ -86,7 +86,7 @@ class Objective:
         if size == len(ids.candidates):
             return self._against(groups, shared)
         # A group's queries take different sets. If they shared one, a hard negative would get all
-        # their gradients at once, and that noise costs 0.01 MRR. A model that projects candidates
+        # their gradients at once, and that noise costs accuracy. A model that projects candidates
         # keeps one set for a group, as it would otherwise project K times as many.
         chunk = batch.real.shape[1]
         within = 1 if self.scorer.model.project else math.gcd(chunk, sets)
