@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from scipy import sparse
 
+from kgjax.engine.threads import in_threads
 from kgjax.features.vectors import unit_vectors
 from kgjax.graph.edges import Edges
-from kgjax.graph.evidence.compiling import compiled, in_threads
+from kgjax.graph.evidence.compiling import compiled
 from kgjax.graph.evidence.walks import span
 
 #: How alike a head and a candidate are; then, for each of the two, how like it is to the other's

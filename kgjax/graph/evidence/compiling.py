@@ -1,12 +1,9 @@
-"""Numba compilation with a cache that may fail, and threads for the compiled loops."""
+"""Numba compilation, with a cache that may fail."""
 
 import contextlib
 import functools
-import math
-import os
 import zlib
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -54,20 +51,3 @@ def compiled(function: Callable[..., Any]) -> Any:
             dispatcher._cache = _OptionalCache(function)
         config.CACHE_DIR = previous
     return dispatcher
-
-
-def in_threads(
-    function: Callable[..., Any], values: Iterable[Any], fewest: int = 4, most: int | None = None
-) -> list[Any]:
-    """Maps `function` over `values`, on every core that the process may use.
-
-    Args:
-      fewest: with fewer values than this, starting threads would cost more than it saves.
-      most: a limit on the threads.
-    """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, most or math.inf)
-    if len(values := list(values)) < fewest or threads == 1:
-        return list(map(function, values))
-    with ThreadPoolExecutor(int(threads)) as pool:
-        return list(pool.map(function, values))

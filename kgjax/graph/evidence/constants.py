@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from kgjax.engine.threads import in_threads
 from kgjax.graph.edges import Edges
-from kgjax.graph.evidence.compiling import compiled, in_threads
+from kgjax.graph.evidence.compiling import compiled
 from kgjax.graph.evidence.source import Shortlists, Source
 from kgjax.graph.evidence.walks import reverse, span, unsigned
 

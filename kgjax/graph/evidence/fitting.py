@@ -8,9 +8,9 @@ import numpy as np
 
 from kgjax.data.graph import both_directions, query_keys
 from kgjax.engine.folder import Arrays
+from kgjax.engine.threads import in_threads
 from kgjax.graph.attributes.practice import View, practice_views, unjudged
 from kgjax.graph.evidence import network
-from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.memo import Memo
 from kgjax.graph.evidence.reranker import Reranker, Rescored, ahead
 from kgjax.graph.evidence.rules import MOST_RULES

@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array, lax
 
 from kgjax.engine.folder import Arrays
+from kgjax.engine.threads import in_threads
 from kgjax.graph.embedding.ranking.metrics import log_sum
-from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.growth import Growth
 
 FOLDS = 3

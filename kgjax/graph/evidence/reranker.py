@@ -191,12 +191,15 @@ class Reranker:
     ) -> tuple[np.ndarray, np.ndarray]:
         entities = lists.entities
         scores = np.where(exclusions.allows(queries, entities), lists.after, -np.inf)
-        too_few = (scores > -np.inf).sum(axis=1).min() < top
-        if too_few or len(self._competing_facts(queries, exclusions)[1]):
-            more = self.embedding.best(queries, exclusions, top + entities.shape[1])
-            listed = (more.entities[..., None] == entities[:, None]).any(axis=-1)
-            scores = np.hstack([scores, np.where(listed, -np.inf, more.scores)])
-            entities = np.hstack([entities, more.entities])
+        needs_more = (scores > -np.inf).sum(axis=1) < top
+        kinds, competing, _ = self._competing_facts(queries, exclusions)
+        if (needs_more := needs_more | np.isin(kinds, kinds[competing])).any():
+            more = self.embedding.best(queries[needs_more], exclusions, top + entities.shape[1])
+            listed = (more.entities[..., None] == entities[needs_more, None]).any(axis=-1)
+            added, wider = np.s_[needs_more, entities.shape[1] :], [(0, 0), (0, listed.shape[1])]
+            entities = np.pad(entities, wider)
+            scores = np.pad(scores, wider, constant_values=-np.inf)
+            entities[added], scores[added] = more.entities, np.where(listed, -np.inf, more.scores)
         order = np.lexsort((entities, -scores))[:, :top]
         return np.take_along_axis(entities, order, 1).clip(0), np.take_along_axis(scores, order, 1)
 

@@ -8,9 +8,9 @@ import numpy as np
 from kgjax.data.graph import both_directions
 from kgjax.engine.folder import Arrays
 from kgjax.engine.processes import share_of_this_host
+from kgjax.engine.threads import in_threads
 from kgjax.graph.edges import Edges
 from kgjax.graph.evidence import walks
-from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.source import Shortlists, Source
 from kgjax.graph.growth import Growth
 from kgjax.graph.predictor import EmbeddingPredictor

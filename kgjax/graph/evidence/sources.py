@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from kgjax.engine.folder import Arrays
+from kgjax.engine.threads import in_threads
 from kgjax.graph.attributes.gaps import Gaps
 from kgjax.graph.attributes.profiles import Profiles
 from kgjax.graph.attributes.words import SharedWords
-from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.constants import RulesWithConstants
 from kgjax.graph.evidence.proximity import Proximity
 from kgjax.graph.evidence.rules import PathRules

@@ -7,8 +7,8 @@ three steps that lead to it from the query's entity, along facts of any relation
 import numpy as np
 
 from kgjax.data.graph import query_keys
+from kgjax.engine.threads import in_threads
 from kgjax.graph.embedding.ranking.exclusions import Exclusions
-from kgjax.graph.evidence.compiling import in_threads
 from kgjax.graph.evidence.counting import Lists, ranks_by_counts
 from kgjax.graph.facts import Facts
 
