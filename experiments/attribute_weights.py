@@ -18,8 +18,6 @@ from kgjax.rec.meta.registry import learner_for
 from kgjax.report.plotting import new_figure
 
 _USERS, _DRAWN = 200, 3
-# Users differ most at the highest rate that still learns. From 0.01, training collapses.
-_INNER_RATE = 0.005
 _TITLES = (
     "share from 0.5 up",
     "its spread over users",
@@ -86,7 +84,7 @@ def generated(data: str, **chosen: Any) -> Row:
 
 def rows() -> Iterator[Row]:
     data = runner.data("ml-1m")[0]
-    found = runner.cell(generated, data=data, seed=0, inner_rate=_INNER_RATE, **PRINTED) or {}
+    found = runner.cell(generated, data=data, seed=0, **PRINTED) or {}
     ours = runner.cell(explicit, data=data, seed=0, model="hyperrs") or {}
     for attribute, figures in found.items():
         row = dict(zip(_TITLES, figures + ours.get(attribute, [None] * 3), strict=True))

@@ -13,7 +13,7 @@ from experiments.rec_runs import EQUAL, LEARNERS, PRINTED, by_group, network, ra
 from experiments.runner import SMOKE, mean, over_seeds
 from kgjax.rec.settings import BASELINE_NAMES
 
-_SPLITS, _INNER_RATES = 3, (0.001, 0.005, 0.03)
+_SPLITS, _INNER_RATES = 3, (0.001, 0.003)
 
 
 def _row(data: str, model: str, recipe: str, runs: list[Row], reference: list[Row]) -> Row:

@@ -104,10 +104,12 @@ def test_a_batch_is_refused_where_one_user_is_meant():
 
 
 def test_users_get_their_own_embedding_and_attribute_weights():
-    settings = training_of(model="hyperrs", preset="paper", dim=4).record.settings
+    def settings(preset):
+        return training_of(model="hyperrs", preset=preset, dim=4).record.settings
+
     items = jax.random.normal(jax.random.key(0), (2, 6, 3, 4))  # users, items, attributes, width
     real = jnp.ones(3, bool)
-    printed, ours = PrintedHyperRS(settings, 3), HyperRS(settings, 3)
+    printed, ours = PrintedHyperRS(settings("paper"), 3), HyperRS(settings("default"), 3)
 
     def both(own):
         task = Task(own[:3], real, own[3:], real, own[:3])

@@ -20,6 +20,8 @@ from kgjax.meta import (
 from kgjax.rec.meta.encoder import MOST_FIELDS
 from kgjax.rec.meta.learner import MetaLearner, Task, masked_mean
 
+_USER_RATE = 30.0
+
 
 class HyperRS(MetaLearner):
     """kgjax's form. The generated recommender is one layer, so a catalogue is one product.
@@ -115,7 +117,8 @@ class PrintedHyperRS(MetaLearner):
         hypernetwork = new_layer(keys[1], 2 * dim, start.size, gain=0.01) | {"bias": start}
         return {
             "user": jax.random.normal(keys[2], (dim,)) / dim**0.5,
-            "user_rate": jnp.ones(()),  # of u in the inner loop, against the other weights
+            # A multiple of the inner rate. The generated weights collapse at one that moves u.
+            "user_rate": jnp.float32(_USER_RATE),
             "interests": jax.random.normal(keys[3], (dim,)),
             "basis": new_layer(keys[4], dim, 2 * dim)["kernel"],
             "hypernetwork": hypernetwork,
