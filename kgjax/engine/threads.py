@@ -22,3 +22,8 @@ def in_threads(
         return list(map(function, values))
     with ThreadPoolExecutor(int(threads)) as pool:
         return list(pool.map(function, values))
+
+
+def in_slices(function: Callable[[slice], Any], count: int, size: int, **limits: Any) -> list[Any]:
+    """Maps `function` over slices of `count` rows, `size` at a time, as `in_threads` does."""
+    return in_threads(function, (slice(at, at + size) for at in range(0, count, size)), **limits)

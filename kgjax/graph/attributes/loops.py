@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from kgjax.engine.threads import in_threads
+from kgjax.engine.threads import in_slices
 from kgjax.features.vectors import unit_vectors
 from kgjax.graph.edges import Edges
 from kgjax.graph.evidence.compiling import compiled
@@ -63,8 +63,7 @@ class Rows(NamedTuple):
 
 def in_parts(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
     """Joins what `function` gives for slices of `count` queries, which run on all cores."""
-    starts = range(0, max(count, 1), _QUERIES_IN_A_PART)
-    return np.concatenate(in_threads(lambda s: function(slice(s, s + _QUERIES_IN_A_PART)), starts))
+    return np.concatenate(in_slices(function, max(count, 1), _QUERIES_IN_A_PART))
 
 
 def nearest(

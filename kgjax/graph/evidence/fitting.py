@@ -73,8 +73,7 @@ class _Asked:
             lists, features = described
             return reranker.rescore(lists, features, np.ones(len(features), bool))
 
-        parts = in_threads(part, self._parts)
-        return Rescored(*map(np.concatenate, zip(*parts, strict=True)))
+        return Rescored.joined(in_threads(part, self._parts))
 
     def reciprocal_ranks(self, lists: Rescored) -> np.ndarray:
         """Each answer's, within its shortlist. One that is not listed gets 0."""

@@ -36,6 +36,10 @@ class Rescored(NamedTuple):
     after: np.ndarray
     log_normalisers: np.ndarray  # [Q], the embedding's
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rescored"]) -> "Rescored":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, rows: np.ndarray) -> "Rescored":
         return Rescored(*(column[rows] for column in self))
 
@@ -142,7 +146,7 @@ class Reranker:
         if is_kept.any():
             parts.append(self.memo.of(queries[is_kept]))
         places = np.argsort(np.argsort(is_kept, kind="stable"))
-        return Rescored(*map(np.concatenate, zip(*parts, strict=True))).take(places)
+        return Rescored.joined(parts).take(places)
 
     def rescore(
         self, lists: Shortlists, features: np.ndarray | None, out_of_fold: np.ndarray

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from kgjax.engine.folder import Arrays
-from kgjax.engine.threads import in_threads
+from kgjax.engine.threads import in_slices
 from kgjax.graph.attributes.gaps import Gaps
 from kgjax.graph.attributes.profiles import Profiles
 from kgjax.graph.attributes.words import SharedWords
@@ -44,9 +44,8 @@ def in_parts(embedding: EmbeddingPredictor, function: Callable[[slice], T], coun
     Parts run side by side, as top-k and NumPy each use one core. Sharded sweeps must take turns,
     since every device has to join their collectives in the same order.
     """
-    parts = [slice(start, start + _IN_A_PART) for start in range(0, count, _IN_A_PART)]
     most = _PARTS_AT_ONCE if embedding.ranker.layout.shards == 1 else 1
-    return in_threads(function, parts, fewest=2, most=most)
+    return in_slices(function, count, _IN_A_PART, fewest=2, most=most)
 
 
 def shortlists(
