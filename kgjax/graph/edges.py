@@ -6,7 +6,7 @@ import numpy as np
 
 from kgjax.data.graph import both_directions
 
-FILTER_WORDS = 8
+_LEAST_WORDS = 8
 
 
 class Edges(NamedTuple):
@@ -20,7 +20,10 @@ class Edges(NamedTuple):
       classes: [2 R], for each directed relation, the lowest one that has the same edges.
       runs: [runs + 1, 2], the relation and first edge of each run of one entity and relation.
       first_runs: [N + 1], where each entity's runs begin.
-      filters: [N, FILTER_WORDS], a Bloom filter of each entity's relations, with one bit for each.
+      index: [words, N]. A word's low half has a bit for each of 32 buckets of relations, set if
+        the entity has an edge in it. Its high half is the first run of those buckets.
+      shift: a relation's bucket is `relation >> shift`. Above 0 only where a bucket for each
+        relation would take more memory than the edges do.
     """
 
     starts: np.ndarray
@@ -30,7 +33,8 @@ class Edges(NamedTuple):
     classes: np.ndarray
     runs: np.ndarray
     first_runs: np.ndarray
-    filters: np.ndarray
+    index: np.ndarray
+    shift: int
 
     @classmethod
     def of(
@@ -45,8 +49,8 @@ class Edges(NamedTuple):
         )
         firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         owners, own_kinds = np.divmod(keys[order[firsts]], 2 * relations)
-        filters = np.zeros((entities, FILTER_WORDS), np.int64)
-        np.bitwise_or.at(filters, (owners, (own_kinds >> 6) % FILTER_WORDS), 1 << (own_kinds & 63))
+        most_words = max(_LEAST_WORDS, 2 * len(keys) // entities)
+        shift = ((2 * relations - 1) // (32 * most_words)).bit_length()
         return cls(
             starts=_starts(heads, entities),
             relations=kinds[order].astype(np.int32),
@@ -57,9 +61,19 @@ class Edges(NamedTuple):
                 np.int32
             ),
             first_runs=_starts(owners, entities),
-            filters=filters,
+            index=_index(owners, own_kinds >> shift, (2 * relations - 1) >> shift, entities),
+            shift=shift,
         )
 
 
 def _starts(owners: np.ndarray, count: int) -> np.ndarray:
     return np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
+
+
+def _index(owners: np.ndarray, buckets: np.ndarray, last_bucket: int, entities: int) -> np.ndarray:
+    """`Edges.index`, from each run's entity and bucket."""
+    index = np.zeros((last_bucket // 32 + 1, entities), np.int64)
+    places = buckets // 32 * entities + owners
+    firsts = np.flatnonzero(np.diff(places, prepend=-1))
+    index.flat[places[firsts]] = firsts << 32 | np.bitwise_or.reduceat(1 << buckets % 32, firsts)
+    return index

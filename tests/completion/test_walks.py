@@ -99,3 +99,18 @@ def test_openness_rules_out_what_an_entity_cannot_have():
     assert treating_disease == 0
     queries, rates = openness.open_queries(np.array([0, 60]), np.arange(4))
     assert sorted(queries[rates > 0, :2].tolist()) == [[0, 0], [0, 1], [60, 3]]
+
+
+@pytest.mark.parametrize(("relations", "is_bucketed"), [(3, False), (100, False), (3000, True)])
+def test_a_span_holds_exactly_the_answers_of_its_query(relations, is_bucketed):
+    triples = np.random.default_rng(0).integers(
+        [ENTITIES - 1, relations, ENTITIES - 1], size=(300, 3)
+    )
+    edges = Edges.of(triples.astype(np.int32), ENTITIES, relations)
+    assert bool(edges.shift) == is_bucketed
+    directed = both_directions(triples, relations)
+    for entity in range(ENTITIES):  # the last has no fact
+        own = directed[directed[:, 0] == entity]
+        for relation in np.unique(np.r_[0, 2 * relations - 1, own[:, 1], own[:, 1] ^ 1]):
+            found = edges.tails[slice(*walks.span(edges, entity, relation))]
+            assert found.tolist() == sorted(own[own[:, 1] == relation, 2])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 from kgjax.data.locations import bounded_cache
 
@@ -51,3 +52,9 @@ def compiled(function: Callable[..., Any]) -> Any:
             dispatcher._cache = _OptionalCache(function)
         config.CACHE_DIR = previous
     return dispatcher
+
+
+@intrinsic
+def bit_count(_: Any, integer: Any) -> Any:
+    """The number of set bits, for compiled loops. Numba has no `int.bit_count`."""
+    return integer(integer), lambda _, builder, __, arguments: builder.ctpop(*arguments)

@@ -59,7 +59,7 @@ def _stride(first: int, last: int, most: int) -> int:
 def gather(edges: Edges, groups: np.ndarray, queries: np.ndarray, lists: np.ndarray) -> np.ndarray:
     """Features [queries, places, FEATURES] of the entities in `lists`, where -1 is none."""
     found = np.zeros((*lists.shape, FEATURES), np.float32)
-    sizes = len(edges.starts), len(groups), (len(edges.starts), 3)
+    sizes = len(edges.starts), len(groups), (_PEERS + 1, 2)
     # NumPy's zeros, unlike Numba's, cost nothing where they are never touched.
     scratch = tuple(np.zeros(size, np.int32) for size in sizes)
     _fill(edges, groups, queries, lists, scratch, found)
@@ -99,25 +99,31 @@ def _by_peers(
 ) -> None:
     """For each property of the head, counts the others that have it and have each answer."""
     counts = np.zeros(len(into) + 1, np.int32)
+    # Contiguous, so that the loop over places is vectorised.
+    sums = np.zeros((3, len(into)), np.float32)
+    best, squares, total = sums[0], sums[1], sums[2]
     first, last = edges.starts[head], edges.starts[head + 1]
     sampled = range(first, last, _stride(first, last, _HEADS_PROPERTIES))
     for own in sampled:
         peers, start, stop = 0, groups[own, 0], groups[own, 1]
         for member in range(start, stop, _stride(start, stop, _PEERS)):
-            peer = edges.tails[member]
-            if spans[peer, 0] != relation + 1:  # the same peers serve most queries of a relation
-                spans[peer, 0] = relation + 1
-                spans[peer, 1], spans[peer, 2] = span(edges, peer, relation)
-            begin, end = spans[peer, 1], spans[peer, 2]
-            if peer != head and 0 < end - begin <= _MOST_ANSWERS_OF_A_PEER:
-                peers += 1
-                for answer in range(unsigned(begin), unsigned(end)):
-                    counts[unsigned(places[unsigned(edges.tails[answer])])] += 1
+            peer = edges.tails[unsigned(member)]
+            begin, end = span(edges, peer, relation)
+            counted = (peer != head) & (begin < end) & (end - begin <= _MOST_ANSWERS_OF_A_PEER)
+            spans[unsigned(peers), 0], spans[unsigned(peers), 1] = begin, end
+            peers += counted
+        for peer in range(peers):
+            for answer in range(unsigned(spans[peer, 0]), unsigned(spans[peer, 1])):
+                counts[unsigned(places[unsigned(edges.tails[answer])])] += 1
+        scale = np.float32(1 / (peers + _SMOOTHING))
         for place in range(len(into) if peers else 0):
-            confidence, counts[place + 1] = counts[place + 1] / (peers + _SMOOTHING), 0
-            into[place, 0] = max(into[place, 0], confidence)
-            into[place, 1] += confidence**2
-            into[place, 2] += confidence / len(sampled)
+            confidence, counts[place + 1] = np.float32(counts[place + 1]) * scale, 0
+            best[place] = max(best[place], confidence)
+            squares[place] += confidence * confidence
+            total[place] += confidence
+    for place in range(len(into) if last > first else 0):
+        into[place, 0], into[place, 1] = best[place], squares[place]
+        into[place, 2] = total[place] / len(sampled)
 
 
 @compiled

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kgjax.graph.edges import FILTER_WORDS, Edges
-from kgjax.graph.evidence.compiling import compiled, inlined
+from kgjax.graph.edges import Edges
+from kgjax.graph.evidence.compiling import bit_count, compiled, inlined
 
 #: A rule is given up, for one query, at a step that would follow more edges than this.
 MOST_EDGES = 600
@@ -30,18 +30,17 @@ def reverse(edges: Edges, relation: int) -> int:
 @inlined
 def span(edges: Edges, entity: int, relation: int) -> tuple[Any, Any]:
     """Where an entity's edges of one directed relation begin and end."""
-    # Most lookups find nothing, and one bit says so for less than a search costs.
-    if not edges.filters[entity, (relation >> 6) & (FILTER_WORDS - 1)] >> (relation & 63) & 1:
-        return 0, 0
-    # A binary search without branches, over the entity's distinct relations.
-    run, count = edges.first_runs[entity], edges.first_runs[entity + 1] - edges.first_runs[entity]
-    while count > 1:
-        half = count >> 1
-        run += half * (edges.runs[run + half, 0] <= relation)
-        count -= half
-    if edges.runs[run, 0] != relation:
-        return 0, 0
-    return np.int64(edges.runs[run, 1]), np.int64(edges.runs[run + 1, 1])
+    bucket = relation >> edges.shift
+    word = edges.index[unsigned(bucket >> 5), unsigned(entity)]
+    found = word >> (bucket & 31) & 1
+    run = (word >> 32) + bit_count(word & ((1 << (bucket & 31)) - 1))
+    if edges.shift and found:
+        while run + 1 < edges.first_runs[entity + 1] and edges.runs[run, 0] < relation:
+            run += 1
+        found = np.int64(edges.runs[run, 0] == relation)
+    # Products in place of a branch, which would often be mispredicted.
+    start, stop = edges.runs[unsigned(run * found), 1], edges.runs[unsigned((run + 1) * found), 1]
+    return np.int64(start), np.int64(stop)
 
 
 @compiled
@@ -111,64 +110,61 @@ def follow(
     Fills `work`: for path p, `sizes[p]` ends with the chance of a random walk to reach each. With
     `hide`, the query's own fact is not followed. Paths use only the lowest of twin relations.
     """
-    ends, chances, sizes, places, spans = work
+    ends, chances, sizes, places = work
     head, relation, tail = query[0], edges.classes[query[1]], query[2]
     rules, longest = paths.shape
     ends[rules, 0], chances[rules, 0], sizes[rules] = head, 1, 1
+    fronts = np.full(longest + 1, rules)  # the row that holds the walk at each depth
+    owners = np.zeros(MOST_EDGES + 1, np.int32)
+    offsets, shares = np.empty(MOST_EDGES, np.int64), np.empty(MOST_EDGES, np.float32)
     for rule in range(rules):
         depth = 0
         while rule and depth < longest and paths[rule, depth] == paths[rule - 1, depth]:
             depth += 1
         while depth < longest and paths[rule, depth] >= 0:
-            step, source, size, followed = paths[rule, depth], rules + depth, 0, 0
-            front, front_chances = ends[source + 1], chances[source + 1]
-            for place in range(sizes[source]):  # counting first spares a step that is given up
-                spans[place, 0], spans[place, 1] = span(edges, ends[source, place], step)
-                followed += spans[place, 1] - spans[place, 0]
+            step, source, followed = paths[rule, depth], unsigned(fronts[depth]), 0
+            depth += 1
+            is_last = depth == longest or paths[rule, depth] < 0
+            fronts[depth] = target = unsigned(rule if is_last else rules + depth)
+            # A step's edges are numbered in one sequence, and `owners` marks where each entity's
+            # begin. One flat loop then follows them, with no branch to mispredict.
+            for place in range(sizes[source]):
+                start, stop = span(edges, ends[source, place], step)
+                owners[unsigned(followed)], offsets[place] = place, start - followed
+                shares[place] = chances[source, place] / np.float32(stop - start)
+                followed += stop - start
                 if followed > MOST_EDGES:
                     break
-            for place in range(sizes[source] if 0 < followed <= MOST_EDGES else 0):
-                start, stop = spans[place, 0], spans[place, 1]
-                if start == stop:
+            hidden = tail if hide and depth == 1 and step == relation else head
+            size, owner, allowed = 0, 0, followed if followed <= MOST_EDGES else 0
+            for number in range(allowed):
+                chances[target, number] = 0
+            for number in range(allowed):
+                owner = max(owner, owners[number])
+                end = edges.tails[unsigned(offsets[unsigned(owner)] + number)]
+                if end == head or end == hidden:  # noqa: SIM109 (a tuple is slower)
                     continue
-                hidden = tail if hide and ends[source, place] == head and step == relation else head
-                chance = chances[source, place] / (stop - start)
-                for edge in range(unsigned(start), unsigned(stop)):
-                    end = edges.tails[edge]
-                    if end == head or end == hidden:  # noqa: SIM109 (a tuple is slower)
-                        continue
-                    # Written without a branch, which would often be mispredicted.
-                    is_new = places[unsigned(end)] < 0
-                    at = unsigned(size if is_new else places[unsigned(end)])
-                    places[unsigned(end)], front[at] = at, end
-                    front_chances[at] = chance + (0 if is_new else front_chances[at])
-                    size += is_new
+                is_new = places[unsigned(end)] < 0
+                at = unsigned(size if is_new else places[unsigned(end)])
+                places[unsigned(end)], ends[target, at] = at, end
+                chances[target, at] += shares[unsigned(owner)]
+                size += is_new
+            for number in range(min(followed, MOST_EDGES) + 1):
+                owners[number] = 0
             for place in range(size):
-                places[unsigned(front[place])] = -1
-            sizes[source + 1] = size
-            depth += 1
-        sizes[rule] = sizes[rules + depth]
-        for place in range(sizes[rule]):
-            ends[rule, place] = ends[rules + depth, place]
-            chances[rule, place] = chances[rules + depth, place]
+                places[unsigned(ends[target, place])] = -1
+            sizes[target] = size
 
 
 def workspace(edges: Edges, paths: np.ndarray) -> tuple[np.ndarray, ...]:
     """What `follow` fills. Rows past the rules' hold the walk's front at each depth."""
     rows = sum(paths.shape) + 1
-    shape = rows, MOST_EDGES
-    places = np.full(len(edges.starts), -1, np.int32)
-    return (
-        np.empty(shape, np.int32),
-        np.empty(shape, np.float32),
-        np.zeros(rows, np.int64),
-        places,
-        np.empty((MOST_EDGES, 2), np.int64),
-    )
+    ends, chances = (np.empty((rows, MOST_EDGES), dtype) for dtype in (np.int32, np.float32))
+    return ends, chances, np.zeros(rows, np.int64), np.full(len(edges.starts), -1, np.int32)
 
 
 @compiled
-def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: bool) -> None:
+def _mark_answers(edges: Edges, query: np.ndarray, marks: np.ndarray, value: int) -> None:
     start, stop = span(edges, query[0], query[1])
     for edge in range(start, stop):
         marks[edges.tails[edge]] = value
@@ -217,38 +213,35 @@ def gather(
     The rest are filled here with the rules' own best new answers, or stay -1. `weights` are each
     rule's confidence, and its chance to reach the answer at all.
     """
-    ends, chances, sizes, places, _ = work
+    ends, chances, sizes, places = work
     found = np.zeros((*lists.shape, FEATURES), np.float32)
-    known = np.zeros(len(edges.starts), np.bool_)
     room = min(len(paths) * MOST_EDGES, len(edges.starts)) + given
-    touched, sums = np.empty(room, np.int32), np.empty((room, FEATURES), np.float32)
+    touched, sums = np.empty(room + 1, np.int32), np.zeros((room + 1, FEATURES), np.float32)
     for number in range(len(queries)):
         query, count = queries[number], given
         follow(edges, paths, query, False, work)
-        _mark_answers(edges, query, known, True)
         for place in range(given):
-            touched[place], sums[place] = lists[number, place], 0
+            touched[place] = lists[number, place]
             if touched[place] >= 0:
                 places[touched[place]] = place
+        _mark_answers(edges, query, places, room)  # known answers add to a row that nothing reads
         for rule in range(len(paths)):
-            total, confidence = 1e-30, weights[rule, 0]
+            total, confidence = np.float32(1e-30), weights[rule, 0]
             for place in range(sizes[rule]):
-                total += chances[rule, place] * (not known[unsigned(ends[rule, place])])
+                total += chances[rule, place] * (places[unsigned(ends[rule, place])] != room)
+            scale = weights[rule, 1] / total
             for place in range(sizes[rule]):
-                end = unsigned(ends[rule, place])
-                if known[end]:
-                    continue
-                if places[end] < 0:
-                    places[end], touched[count] = count, end
-                    sums[count] = 0
-                    count += 1
-                at, chance = unsigned(places[end]), weights[rule, 1] * chances[rule, place] / total
+                end, chance = unsigned(ends[rule, place]), scale * chances[rule, place]
+                is_new = places[end] < 0
+                at = unsigned(count if is_new else places[end])
+                places[end], touched[at] = at, end
+                count += is_new
                 beaten = min(sums[at, BEST_CONFIDENCE], confidence)
                 sums[at, SECOND_CONFIDENCE] = max(sums[at, SECOND_CONFIDENCE], beaten)
                 sums[at, BEST_CONFIDENCE] = max(sums[at, BEST_CONFIDENCE], confidence)
                 sums[at, BEST_CHANCE] = max(sums[at, BEST_CHANCE], chance)
                 sums[at, SUMMED_CONFIDENCE] += confidence
-                sums[at, RULE_COUNT] += 1
+                sums[at, RULE_COUNT] += np.float32(1)
                 sums[at, SUMMED_CHANCE] += chance
         for edge in range(edges.starts[query[0]], edges.starts[query[0] + 1]):
             if places[edges.tails[edge]] >= 0:
@@ -269,7 +262,8 @@ def gather(
                 found[number, place, feature] = sums[at, feature]
         for at in range(count):
             places[touched[at]] = -1
-        _mark_answers(edges, query, known, False)
+        _mark_answers(edges, query, places, -1)
+        sums[:count] = sums[room] = 0
     return found
 
 
