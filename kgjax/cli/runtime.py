@@ -52,9 +52,8 @@ def jax_runtime(given: Flags) -> Iterator[None]:
             if jax.process_index() > 0:
                 logging.getLogger("kgjax").setLevel(logging.CRITICAL)
                 os.dup2(1, results.fileno())
-            if (
-                "resume" in given
-            ):  # JAX itself may end a survivor before the advice below is printed
+            # JAX itself may end a survivor before the advice below is printed.
+            if "resume" in given:
                 log.info("If a process dies, the others stop. Start them all again with --resume.")
             yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:

@@ -19,7 +19,7 @@ AXIS = "shard"
 SPLIT, WHOLE = PartitionSpec(AXIS), PartitionSpec()
 SPLIT_COLUMNS = PartitionSpec(None, AXIS)
 
-_BLOCK_ALIGNMENT = 128
+_BLOCK_ALIGNMENT, _MOST_SWEEPS_AT_ONCE = 128, 4
 # A CPU ranks fastest when a block's scores stay in its cache; an accelerator needs large products.
 _CPU_BLOCK, _ACCELERATOR_BLOCK = 1024, 16384
 # Training keeps up to five copies of a table. This share leaves room for them, twice over.
@@ -81,6 +81,11 @@ class Layout:
     @property
     def shards(self) -> int:
         return self.mesh.size
+
+    @property
+    def sweeps_at_once(self) -> int:
+        """Sharded sweeps take turns: every device must join their collectives in the same order."""
+        return _MOST_SWEEPS_AT_ONCE if self.shards == 1 else 1
 
     @functools.cached_property
     def blocks(self) -> int:

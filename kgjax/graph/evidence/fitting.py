@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgjax.data.graph import both_directions, query_keys
+from kgjax.data.graph import both_directions
 from kgjax.engine.folder import Arrays
 from kgjax.engine.threads import in_threads
 from kgjax.graph.attributes.practice import View, practice_views, unjudged
@@ -15,7 +15,14 @@ from kgjax.graph.evidence.memo import Memo
 from kgjax.graph.evidence.reranker import Reranker, Rescored, ahead
 from kgjax.graph.evidence.rules import MOST_RULES
 from kgjax.graph.evidence.source import Shortlists
-from kgjax.graph.evidence.sources import SOURCES, in_parts, open_sources, shortlists
+from kgjax.graph.evidence.sources import (
+    SOURCES,
+    distinct_queries,
+    features_of,
+    in_parts,
+    open_sources,
+    shortlists,
+)
 from kgjax.graph.predictor import EmbeddingPredictor
 from kgjax.messages import log
 from kgjax.settings import Settings
@@ -25,32 +32,37 @@ _MOST_SCORES = 2e9  # that the shortlists may cost on a large graph
 _LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.5
 
 
+class _Part(NamedTuple):
+    """The shortlists of the distinct queries from `start` on, and what `features_of` gives."""
+
+    start: int
+    lists: Shortlists
+    features: np.ndarray
+    widths: list[int]
+
+
 class _Asked:
     """Validation queries put to one embedding and some sources. Equal ones share a shortlist."""
 
     def __init__(self, view: View, names: Sequence[str], made: Mapping[str, Arrays]) -> None:
         self.embedding, self.queries, facts = view.embedding, view.queries, view.embedding.facts
         self.sources = open_sources(names, self.embedding, made)
-        by_relation = query_keys(self.queries[:, 1::-1])
-        _, firsts, self._kinds = np.unique(by_relation, return_index=True, return_inverse=True)
+        firsts, self._kinds = distinct_queries(self.queries)
         self.distinct = self.queries[firsts]
         self._parts = in_parts(self.embedding, self._describe, len(firsts))
-        self.owners = np.repeat(names, self._widths)
+        self.owners = np.repeat(names, self._parts[0].widths)
         # An entity that only test facts have is no rival, unless it has attributes.
         rivals = np.union1d(facts.answerable(), view.known[:, ::2])
         self._exclusions = facts.exclusions(self.queries, view.known, candidates=rivals)
         self._unjudged = unjudged(view)
 
-    def _describe(self, rows: slice) -> tuple[Shortlists, np.ndarray]:
+    def _describe(self, rows: slice) -> _Part:
         lists = shortlists(self.embedding, self.sources, self.distinct[rows])
-        features = [source.features(lists) for source in self.sources]
-        self._widths = [block.shape[-1] for block in features]
-        lists.by_products.clear()
-        return lists, np.concatenate(features, axis=-1)
+        return _Part(rows.start, lists, *features_of(self.sources, lists))
 
     @cached_property
     def _entities(self) -> np.ndarray:
-        return np.concatenate([lists.entities for lists, _ in self._parts])[self._kinds]
+        return np.concatenate([part.lists.entities for part in self._parts])[self._kinds]
 
     @cached_property
     def _rivals(self) -> np.ndarray:
@@ -60,26 +72,33 @@ class _Asked:
         is_answer = self._entities == self.queries[:, 2:]
         counts = is_answer | (self._rivals & ~self._unjudged[self._entities])
         rows = np.flatnonzero(is_answer.any(axis=1))
-        columns = zip(*((it.log_probabilities, found) for it, found in self._parts), strict=True)
-        scores, features = (np.concatenate(parts)[self._kinds[rows]] for parts in columns)
+        kinds = self._kinds[rows]
+        scores = np.concatenate([part.lists.log_probabilities for part in self._parts])[kinds]
         base = np.where(counts[rows], scores, np.float32(-1e4))
+        features = np.empty((*base.shape, len(self.owners)), np.float32)
+
+        def fill(part: _Part) -> None:  # joining the parts first would copy them twice
+            own = (kinds >= part.start) & (kinds < part.start + len(part.features))
+            features[own] = part.features[kinds[own] - part.start]
+
+        in_threads(fill, self._parts)
         return network.Examples(self.queries[rows], features, base, is_answer[rows].argmax(axis=1))
 
     def rescored(self, weights: Arrays | None, limits: Arrays | None) -> Rescored:
         """The shortlists of the `distinct` queries, each by the network that did not see it."""
         reranker = Reranker(self.embedding, self.sources, weights, limits=limits)
 
-        def part(described: tuple[Shortlists, np.ndarray]) -> Rescored:
-            lists, features = described
-            return reranker.rescore(lists, features, np.ones(len(features), bool))
+        def rescore(part: _Part) -> Rescored:
+            return reranker.rescore(part.lists, part.features, np.ones(len(part.features), bool))
 
-        return Rescored.joined(in_threads(part, self._parts))
+        return Rescored.joined(in_threads(rescore, self._parts))
 
-    def reciprocal_ranks(self, lists: Rescored) -> np.ndarray:
+    def reciprocal_ranks(self, distinct: Rescored) -> np.ndarray:
         """Each answer's, within its shortlist. One that is not listed gets 0."""
-        is_answer, scores = self._entities == self.queries[:, 2:], lists.after[self._kinds]
-        own = np.max(scores, axis=1, where=is_answer, initial=-np.inf)
-        return is_answer.any(axis=1) / (1 + ahead(scores, own, self._rivals & ~is_answer))
+        lists = distinct.take(self._kinds)
+        own, listed = lists.of_targets(self.queries)
+        rivals = self._rivals & (lists.entities != self.queries[:, 2:])
+        return listed / (1 + ahead(lists.after, own, rivals))
 
 
 def fit_ranker(

@@ -20,7 +20,7 @@ from kgjax.graph.embedding.ranking.sweep import Best
 from kgjax.graph.evidence import limits, network
 from kgjax.graph.evidence.memo import Memo
 from kgjax.graph.evidence.source import FROM_EMBEDDING, Shortlists, Source
-from kgjax.graph.evidence.sources import features_of, in_parts, shortlists
+from kgjax.graph.evidence.sources import distinct_queries, features_of, in_parts, shortlists
 from kgjax.graph.facts import Facts
 from kgjax.graph.predictor import RIVALS, EmbeddingPredictor
 
@@ -42,6 +42,11 @@ class Rescored(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Rescored":
         return Rescored(*(column[rows] for column in self))
+
+    def of_targets(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each target's log-probability after rescoring, and whether it is listed at all."""
+        is_target = self.entities == queries[:, 2:]
+        return np.max(self.after, 1, where=is_target, initial=-np.inf), is_target.any(axis=1)
 
 
 def rescored(lists: Shortlists, changes: np.ndarray, penalties: np.ndarray | float = 0) -> Rescored:
@@ -126,8 +131,7 @@ class Reranker:
         """Rows of the queries, with their shortlists. Equal queries share the work."""
         fitted_on = self._validation.holds(query_keys(queries), queries[:, 2:])[:, 0]
         out_of_fold = fitted_on | self.out_of_fold
-        keys = 2 * query_keys(queries[:, 1::-1]) + out_of_fold  # by relation, to need few rules
-        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        firsts, kinds = distinct_queries(queries, out_of_fold)
         for start in range(0, len(firsts), _QUERIES_AT_ONCE):
             asked = firsts[start : start + _QUERIES_AT_ONCE]
             rows = np.flatnonzero((kinds >= start) & (kinds < start + _QUERIES_AT_ONCE))
@@ -139,7 +143,7 @@ class Reranker:
 
         def part(rows: slice) -> Rescored:
             lists = shortlists(self.embedding, self.sources, queries[new[rows]])
-            features = features_of(self.sources, lists) if self.weights else None
+            features = features_of(self.sources, lists)[0] if self.weights else None
             return self.rescore(lists, features, out_of_fold[new[rows]])
 
         parts = in_parts(self.embedding, part, len(new))
@@ -161,12 +165,12 @@ class Reranker:
 
     def _target_scores(self, lists: Rescored, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each target's log-probability, and whether it is on its shortlist."""
-        is_target = lists.entities == queries[:, 2:]
-        own, rest = np.max(lists.after, 1, where=is_target, initial=-np.inf), ~is_target.any(axis=1)
+        own, listed = lists.of_targets(queries)
+        rest = ~listed
         own[rest] = self.embedding.log_probabilities_of(
             queries[rest], queries[rest, 2:], lists.log_normalisers[rest]
         )[:, 0]
-        return own, ~rest
+        return own, listed
 
     def _trained_ahead(
         self, lists: Rescored, queries: np.ndarray, own: np.ndarray, exclusions: Exclusions

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from kgjax.data.graph import query_keys
 from kgjax.engine.folder import Arrays
 from kgjax.engine.threads import in_slices
 from kgjax.graph.attributes.gaps import Gaps
@@ -28,7 +29,7 @@ SOURCES: dict[str, type[Source]] = {
     "gaps": Gaps,
     "words": SharedWords,
 }
-_IN_A_PART, _PARTS_AT_ONCE = 1024, 4
+_IN_A_PART = 1024
 T = TypeVar("T")
 
 
@@ -39,12 +40,8 @@ def open_sources(
 
 
 def in_parts(embedding: EmbeddingPredictor, function: Callable[[slice], T], count: int) -> list[T]:
-    """Maps `function` over slices of `count` queries.
-
-    Parts run side by side, as top-k and NumPy each use one core. Sharded sweeps must take turns,
-    since every device has to join their collectives in the same order.
-    """
-    most = _PARTS_AT_ONCE if embedding.ranker.layout.shards == 1 else 1
+    """Maps `function` over slices of `count` queries, in threads: top-k and NumPy use one core."""
+    most = embedding.ranker.layout.sweeps_at_once
     return in_slices(function, count, _IN_A_PART, fewest=2, most=most)
 
 
@@ -68,6 +65,19 @@ def shortlists(
     return lists
 
 
-def features_of(sources: Sequence[Source], lists: Shortlists) -> np.ndarray:
-    """[Q, P, F], every source's features side by side."""
-    return np.concatenate([source.features(lists) for source in sources], axis=-1)
+def features_of(sources: Sequence[Source], lists: Shortlists) -> tuple[np.ndarray, list[int]]:
+    """[Q, P, F], every source's features side by side; and how many each source has."""
+    blocks = [source.features(lists) for source in sources]
+    lists.by_products.clear()
+    return np.concatenate(blocks, axis=-1), [block.shape[-1] for block in blocks]
+
+
+def distinct_queries(
+    queries: np.ndarray, flags: np.ndarray | int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each distinct query and 0-or-1 flag, and each row's place among those.
+
+    They are sorted by relation, so that a part of them needs few rules.
+    """
+    keys = 2 * query_keys(queries[:, 1::-1]) + flags
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

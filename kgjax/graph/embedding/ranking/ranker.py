@@ -25,7 +25,7 @@ from kgjax.scores.groups import pad_groups
 _CHUNK_SPECS = sweep.Chunk(WHOLE, WHOLE, SPLIT_COLUMNS, WHOLE, WHOLE, WHOLE)
 # Of a chunk's bitmap and results. An accelerator needs many queries to be busy at any size.
 _MOST_CPU_BYTES, _MOST_ACCELERATOR_BYTES = 64 << 20, 512 << 20
-_MOST_QUERIES, _CHUNKS_AT_ONCE = 1024, 4
+_MOST_QUERIES = 1024
 _FEW, _QUERIES_WITH_OWN_TARGETS = 20, 256
 _GROUP_SIZES = (64, 16, 4)
 # The cost of a group's gates or matrices, counted in queries. Projecting candidates costs `dim`.
@@ -145,10 +145,11 @@ class Ranker:
             return program(params, chunk._replace(excluded=bitmaps.of(asked.reshape(-1, 3))))
 
         chunks = enumerate(pack(queries, shape))
-        if self.layout.on_accelerator or self.layout.shards > 1:
+        threads = self.layout.sweeps_at_once
+        if self.layout.on_accelerator or threads == 1:
             parts = list(_one_ahead(itertools.starmap(launch, chunks)))
         else:  # XLA's top-k uses one core of a CPU
-            parts = in_threads(lambda it: jax.device_get(launch(*it)), chunks, most=_CHUNKS_AT_ONCE)
+            parts = in_threads(lambda it: jax.device_get(launch(*it)), chunks, most=threads)
         return jax.tree.map(lambda *arrays: np.concatenate(arrays)[positions], *parts)
 
 
