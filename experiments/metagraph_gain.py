@@ -1,11 +1,14 @@
 """The link-prediction table of Chung and Whang (2021).
 
 With and without pre-training, a model has the poster's recipe, and trains on the graph until its
-validation MRR has stopped rising, or for 500 epochs.
+validation MRR has stopped rising, or for 500 epochs. RotatE has the other models' width,
+unless `--rotate_dim` gives another.
 """
 
 from collections.abc import Iterator
 from typing import Any
+
+from absl import flags
 
 from experiments import runner
 from experiments.benchmarks.common import Row
@@ -13,6 +16,7 @@ from experiments.graph_runs import fitted, gain_over, settings_of, stops, summar
 from experiments.runner import mean, over_seeds
 from kgjax.metagraph import gain
 
+_ROTATE_DIM = flags.DEFINE_integer("rotate_dim", 200, "The authors' 1024 takes 8 times as long.")
 _METRICS = ("mean_rank", "mrr", "hits@10")
 _CLUSTER_SHARES = {"fb15k": 0.7, "nell-995": 0.85, "wn18": 0.7}
 # Those metrics without pre-training, and with it.
@@ -36,7 +40,11 @@ _PUBLISHED = {
 
 
 def _choices(graph: str, model: str, pretrained: bool, seed: int) -> Row:
-    more = {"pretrain": "metagraph", "cluster_share": _CLUSTER_SHARES[graph]} if pretrained else {}
+    more: Row = {}
+    if pretrained:
+        more = {"pretrain": "metagraph", "cluster_share": _CLUSTER_SHARES[graph]}
+    if model == "rotate":
+        more["dim"] = _ROTATE_DIM.value
     name = "transe_l1" if model == "transe" else model  # the authors' norm
     return {"model": name, "preset": "paper", "source": "poster", "seed": seed, **more}
 

@@ -4,7 +4,7 @@ Rates and penalties, for which the sources give a grid or nothing, were picked o
 triples. Each has one value for graphs with many facts for each entity, and one for sparse graphs.
 """
 
-from kgjax.graph.embedding.typings.base import Typing, Values
+from kgjax.graph.embedding.typings.base import RatesAndPenalties, Typing, Values
 from kgjax.scores.model import Model
 
 _SHARED: Values = {
@@ -23,15 +23,14 @@ _SHARED: Values = {
 }
 
 
-# The learning rate and the penalty on a dense graph, and then those on a sparse one. Theta scales
-# scores and not the penalty, so a distance needs a far higher one, unless gates shrink it again.
-_RATES_AND_PENALTIES = {
+# Theta scales scores and not the penalty, so a distance needs a far higher one, unless gates shrink
+# it again.
+_RATES_AND_PENALTIES: RatesAndPenalties = {
     "bilinear": ((0.0005, 0.012), (0.001, 0.02)),
     "bilinear times gates": ((0.0007, 0.007), (0.001, 0.02)),
     "bilinear in a sigmoid": ((0.001, 0.001), (0.001, 0.008)),
-    "bilinear with cooccurrence": ((0.001, 0.001), (0.002, 0.002)),
     "distance": ((0.0005, 0.3), (0.001, 0.3)),
-    "distance in a sigmoid": ((0.001, 0.005), (0.002, 0.1)),
+    "distance in a sigmoid": ((0.001, 0.005), (0.002, 0.05)),
     "distance times gates": ((0.002, 0.011), (0.002, 0.03)),
     "rotation": ((0.0005, 0.5), (0.001, 4.0)),
 }
@@ -50,18 +49,20 @@ def paper_values(
         values["calibration_rate"] = 0.0
     source, composition = map((values | chosen).get, ("source", "composition"))
     if source == "poster":
-        return values | _poster(model, triples) | {"prototype_penalty": 1.0}
-    family = _family(model, chosen.get("typing"), composition)
-    values |= _thesis(model, source == "chapter3", family, is_sparse=sparsity >= 0.5)
+        return values | _poster(model, triples, chosen) | {"prototype_penalty": 1.0}
+    rates = (_RATES_AND_PENALTIES | typing.paper_rates)[_form_of_score(model, composition)]
+    is_sparse = sparsity >= 0.5
+    values |= _thesis(model, source == "chapter3", is_sparse, *rates[is_sparse])
     if "prototype_penalty" in values:  # the typing gave a weight, and the setting is a multiple
         multiple = values["prototype_penalty"] / values["penalty"]
         values["prototype_penalty"] = float(f"{multiple:.2g}")
     return values
 
 
-def _thesis(model: Model, is_chapter_3: bool, family: str, is_sparse: bool) -> Values:
+def _thesis(
+    model: Model, is_chapter_3: bool, is_sparse: bool, rate: float, penalty: float
+) -> Values:
     """Sections 3.3.2 and 4.4.2. Chapter 3 takes its 200 negatives from Jain et al. (2018)."""
-    rate, penalty = _RATES_AND_PENALTIES[family][is_sparse]
     values: Values = {
         "dim": 100 if model.project else 200 * model.parts,
         "loss": "softmax",
@@ -83,10 +84,8 @@ def _thesis(model: Model, is_chapter_3: bool, family: str, is_sparse: bool) -> V
     return values
 
 
-def _family(model: Model, typing: str | None, composition: str | None) -> str:
+def _form_of_score(model: Model, composition: str | None) -> str:
     kind = "distance" if model.compare.distance else "bilinear"
-    if (kind, typing, composition) == ("bilinear", "cooccurrence", "sigmoids"):
-        return "bilinear with cooccurrence"
     if composition == "sigmoids":
         return f"{kind} in a sigmoid"
     if composition == "product":
@@ -94,15 +93,31 @@ def _family(model: Model, typing: str | None, composition: str | None) -> str:
     return "rotation" if model.name == "rotate" else kind
 
 
-def _poster(model: Model, triples: int) -> Values:
+def _poster(model: Model, triples: int, chosen: Values) -> Values:
     """As in Chung and Whang's code. It leaves rates and margins to the command line."""
     values: Values = {"dim": 200, "epochs": 500.0, "batch_size": max(triples // 100, 32)}
     values |= {"negatives": 400, "negatives_per_triple": 25, "optimiser": "adagrad"}
     if model.name == "rotate":
-        values |= {"dim": 1024, "batch_size": 1000, "negatives": 512, "negatives_per_triple": 64}
-        values |= {"loss": "self_adversarial", "margin": 6.0, "optimiser": "adam"}
-        return values | {"learning_rate": 0.0002, "relation_rate": 50.0, "penalty": 0.0}
+        return values | _poster_rotate(chosen.get("dim", 1024))
     if model.compare.distance:
         # The penalty stands in for unit-length vectors. Without it, relations outgrow the entities.
         return values | {"loss": "margin", "margin": 5.0, "learning_rate": 0.02, "penalty": 0.05}
     return values | {"loss": "logistic", "margin": 0.0, "learning_rate": 0.1, "penalty": 0.002}
+
+
+def _poster_rotate(dim: int) -> Values:
+    """The margin is fixed, so first weights and steps shrink as more moduli are summed."""
+    return {
+        "dim": dim,
+        "batch_size": 1000,
+        "negatives": 512,
+        "negatives_per_triple": 64,
+        "loss": "self_adversarial",
+        "margin": 6.0,
+        "optimiser": "adam",
+        "penalty": 0.0,
+        "initialiser": "normal",
+        "init_scale": 9 / dim,
+        "learning_rate": 0.2 / dim,
+        "relation_rate": dim / 20,
+    }

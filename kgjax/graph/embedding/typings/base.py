@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # loading a run does not need SciPy
     from kgjax.gates.slots import Slots
 
 Values = dict[str, Any]
+#: By the form of the score: the learning rate and penalty on a dense graph, then on a sparse one.
+RatesAndPenalties = dict[str, tuple[tuple[float, float], tuple[float, float]]]
 _FEWEST_SLOTS, _TERMS_PER_SLOT = 16, 32
 
 
@@ -31,6 +33,8 @@ class Typing:
     """A type-aware method. This base class is `typing="none"`, which changes nothing."""
 
     default_model = "complex"
+    #: Where the paper preset's rates and penalties differ for this method.
+    paper_rates: ClassVar[RatesAndPenalties] = {}
 
     def wrap(self, base: Model, settings: Settings) -> Model:
         """The base model with this method's parameters and score."""

@@ -1,6 +1,6 @@
 """CoDM and CoCX (Lu 2023, chapter 3): embeddings also fit how often entities share slots."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +24,8 @@ _DENSE_CAP, _SPARSE_CAP = 250.0, 10.0
 
 class Cooccurrence(GatedTyping):
     """The gate's logit is the embedding's product with one vector of the slot (eq 3.11)."""
+
+    paper_rates: ClassVar = {"bilinear in a sigmoid": ((0.001, 0.001), (0.002, 0.002))}
 
     def gate(self, settings: Settings) -> Gate:
         scale, bias = settings.gate_scale, Field((), zeros, penalised=False)

@@ -20,6 +20,8 @@ class SeparateTypes(GatedTyping):
     def paper_values(self, base: Model, sparsity: float, chosen: Values) -> Values:
         # Eq 2.6 does not bound the gates' logits. A cosine alone is often too narrow for that.
         if base.compare.distance:
-            return {"composition": "sigmoids", "gate_scale": 6.0 if sparsity < 0.5 else 2.0}
+            # On a sparse graph, slow relations stay near 0, and each entity ranks itself first.
+            scale, rate = (6.0, 1.0) if sparsity < 0.5 else (3.0, 30.0)
+            return {"composition": "sigmoids", "gate_scale": scale, "relation_rate": rate}
         scale = 1.0 if sparsity < 0.5 else 3.0
         return {"composition": "sigmoids", "gate_scale": scale, "source": "chapter3"}
