@@ -57,7 +57,7 @@ class Prototypes(GatedTyping):
     def paper_values(self, base: Model, sparsity: float, chosen: Values) -> Values:
         composition = chosen.get("composition", "sum" if base.name == "rotate" else "product")
         shrinks = composition == "product" and base.compare.distance
-        return {
+        values: Values = {
             "composition": composition,
             "gate_scale": -4.0 if shrinks else 4.0,
             "prototype_gate": "max_softmax",
@@ -67,6 +67,9 @@ class Prototypes(GatedTyping):
             "calibration_rate": 0.00005,
             "prototype_penalty": _PRINTED_PENALTIES[base.compare.distance][sparsity >= 0.5],
         }
+        if shrinks and sparsity < 0.5:  # a distance's short vectors leave the gates nearly flat
+            values |= {"calibration_rate": 0.001, "prototype_penalty": 0.001}
+        return values
 
     def check(self, base: Model, settings: Settings) -> None:
         super().check(base, settings)
