@@ -30,6 +30,9 @@ class Predictor(Protocol):
     def embedding(self) -> "EmbeddingPredictor":
         """The embedding that it builds on."""
 
+    def remembering(self, queries: int) -> "Predictor":
+        """A copy for one thread, which may save its work on the first so many queries for reuse."""
+
     def ranks(
         self, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None = None
     ) -> np.ndarray:
@@ -57,6 +60,9 @@ class EmbeddingPredictor:
 
     @property
     def embedding(self) -> "EmbeddingPredictor":
+        return self
+
+    def remembering(self, queries: int) -> "EmbeddingPredictor":
         return self
 
     def ranks(

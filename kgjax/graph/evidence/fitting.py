@@ -127,7 +127,7 @@ def fit_ranker(
     gain, error = float(gains.mean()), float(gains.std() / len(gains) ** 0.5)
     used = gain > max(_LEAST_GAIN, _STANDARD_ERRORS * error)
     if used:
-        memo.keep(asked.distinct, after)
+        memo.keep(asked.distinct, True, after)
     outcome = "used" if used else "left out"
     log.info("Evidence changes validation MRR by %+.3f out of fold, so it is %s.", gain, outcome)
     summary = {"used": used, "sources": names, "gain": gain, "standard_error": error}

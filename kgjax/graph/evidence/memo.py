@@ -1,5 +1,6 @@
-"""Results for some queries, which one stage of a training keeps in memory for the next ones."""
+"""Results for some queries, kept in memory for a later step that asks them again."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,36 @@ import numpy as np
 from kgjax.data.graph import query_keys
 
 
+@dataclasses.dataclass
 class Memo:
-    """Holds a table with a method `take(rows)`, and a row for each query. Empty at first."""
+    """Holds a table with `take` and `joined`, and a row for each query, in or out of fold.
 
-    def __init__(self) -> None:
-        self._keys = np.empty(0, np.int64)
-        self._table: Any = None
+    Attributes:
+      room: how many more rows `offer` takes. At 0, threads can share it.
+    """
 
-    def keep(self, queries: np.ndarray, table: Any) -> None:
-        self._keys, firsts = np.unique(query_keys(queries), return_index=True)
-        self._table = table.take(firsts)
+    room: int = 0
+    _keys: np.ndarray = dataclasses.field(default_factory=lambda: np.empty(0, np.int64))
+    _table: Any = None
 
-    def holds(self, queries: np.ndarray) -> np.ndarray:
-        return np.isin(query_keys(queries), self._keys)
+    def keep(self, queries: np.ndarray, out_of_fold: np.ndarray | bool, table: Any) -> None:
+        keys = np.concatenate([self._keys, _keys(queries, out_of_fold)])
+        self._keys, firsts = np.unique(keys, return_index=True)
+        self._table = (table.joined([self._table, table]) if self._table else table).take(firsts)
 
-    def of(self, queries: np.ndarray) -> Any:
+    def offer(self, queries: np.ndarray, out_of_fold: np.ndarray, table: Any) -> None:
+        """Keeps the rows if there is room for them."""
+        if len(queries) <= self.room:
+            self.room -= len(queries)
+            self.keep(queries, out_of_fold, table)
+
+    def holds(self, queries: np.ndarray, out_of_fold: np.ndarray) -> np.ndarray:
+        return np.isin(_keys(queries, out_of_fold), self._keys)
+
+    def of(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Any:
         """The rows of these queries, which it must hold."""
-        return self._table.take(np.searchsorted(self._keys, query_keys(queries)))
+        return self._table.take(np.searchsorted(self._keys, _keys(queries, out_of_fold)))
+
+
+def _keys(queries: np.ndarray, out_of_fold: np.ndarray | bool) -> np.ndarray:
+    return 2 * query_keys(queries) + out_of_fold

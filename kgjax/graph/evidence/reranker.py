@@ -67,7 +67,7 @@ class Reranker:
 
     A validation fact is always judged by weights that were not fitted on its query. With
     `out_of_fold`, every query is. Without `weights`, only the slots' `limits` change the order.
-    The `memo` holds shortlists that have been rescored out of fold already.
+    The `memo` holds shortlists that have been rescored already.
     """
 
     embedding: EmbeddingPredictor
@@ -80,6 +80,9 @@ class Reranker:
     @property
     def facts(self) -> Facts:
         return self.embedding.facts
+
+    def remembering(self, queries: int) -> "Reranker":
+        return dataclasses.replace(self, memo=dataclasses.replace(self.memo, room=queries))
 
     def ranks(
         self, queries: np.ndarray, exclusions: Exclusions, swept: np.ndarray | None = None
@@ -138,7 +141,7 @@ class Reranker:
             yield rows, self._rescored(queries[asked], out_of_fold[asked]).take(kinds[rows] - start)
 
     def _rescored(self, queries: np.ndarray, out_of_fold: np.ndarray) -> Rescored:
-        is_kept = out_of_fold & self.memo.holds(queries)
+        is_kept = self.memo.holds(queries, out_of_fold)
         new = np.flatnonzero(~is_kept)
 
         def part(rows: slice) -> Rescored:
@@ -148,9 +151,10 @@ class Reranker:
 
         parts = in_parts(self.embedding, part, len(new))
         if is_kept.any():
-            parts.append(self.memo.of(queries[is_kept]))
-        places = np.argsort(np.argsort(is_kept, kind="stable"))
-        return Rescored.joined(parts).take(places)
+            parts.append(self.memo.of(queries[is_kept], out_of_fold[is_kept]))
+        found = Rescored.joined(parts).take(np.argsort(np.argsort(is_kept, kind="stable")))
+        self.memo.offer(queries, out_of_fold, found)
+        return found
 
     def rescore(
         self, lists: Shortlists, features: np.ndarray | None, out_of_fold: np.ndarray

@@ -55,6 +55,10 @@ class Assessor:
         both = self.view(queries, best.target_scores[:, None], rivals)
         return both.take(np.s_[:count, 0]), both.take(np.s_[count:, 0])
 
+    def remembering(self, queries: int) -> "Assessor":
+        """For a search whose queries are asked again. See `Predictor.remembering`."""
+        return dataclasses.replace(self, predictor=self.predictor.remembering(queries))
+
     def view(self, queries: np.ndarray, own: np.ndarray, rivals: np.ndarray) -> View:
         """Views [Q, M] of answers with the log-probabilities `own`.
 

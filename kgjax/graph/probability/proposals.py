@@ -3,6 +3,7 @@
 A pool is picked from the queries that lack most answers, and is then assessed from both ends.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,8 @@ def propose(assessor: Assessor, calibrator: Calibrator | None, wanted: Wanted) -
     """The best triples in order, with probabilities if there is a calibrator."""
     facts = assessor.predictor.facts
     relations, calibrator = _relations(facts, calibrator, wanted)
+    assessor = assessor.remembering(_QUERIES_WITH_EVIDENCE)
+    calibrator = calibrator and dataclasses.replace(calibrator, assessor=assessor)
     reversals = _reversals(facts, relations, wanted.about)
     if len(reversals) and not wanted.reversals:
         log.info(

@@ -45,7 +45,9 @@ def draw_sample(
     """Draws from the `held_out` facts, and from all plausible triples of `covered` relations."""
     facts = assessor.predictor.facts
     count = int(np.clip(_MOST_SCORES / len(facts.answerable()), _FEWEST_QUERIES, _MOST_QUERIES))
-    queries, weights = _answers(assessor, *_queries(assessor, covered, count, rng), count, rng)
+    queries, weights = _queries(assessor, covered, count, rng)
+    assessor = assessor.remembering(len(queries))
+    queries, weights = _answers(assessor, queries, weights, count, rng)
     drawn, added = as_triples(queries, facts.relations), rng.permutation(held_out)[:count]
     triples = np.concatenate([drawn, added])
     tail, head = assessor(triples)
