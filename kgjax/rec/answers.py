@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgjax.data import from_numpy, strings
+from kgjax.engine.threads import ahead_in_threads
 from kgjax.messages import counted
 from kgjax.messages import log as notes
 from kgjax.rec.histories import Histories
@@ -47,26 +48,29 @@ class Answerer:
 
     def answers(self, request: Request, wishes: Wishes) -> Iterator[pa.Table]:
         fallbacks, cost = 0, max(len(self._log.catalogue), min(100 * wishes.top, 2**21))
-        for users in user_batches(len(request.users), cost):
-            known = request.histories.take(users)
-            liked = known.liked.where(self._is_known[known.liked.items])
-            found, is_fallback = self._best(liked, self._allowed(known, wishes), wishes)
-            rows, places = np.nonzero(found.scores > -np.inf)
-            items = found.items[rows, places]
-            first = {"user": request.users.take(from_numpy(users[rows]))}
-            fallback = from_numpy(is_fallback[rows] | ~self._is_known[items])
-            table = item_table(
-                self._log, first, places, items, found.scores[rows, places], fallback
-            )
-            if wishes.explain:
-                table = table.append_column(
-                    "because", self._because(liked, is_fallback, rows, items)
-                )
-            fallbacks += int(is_fallback.sum())
+        batches = user_batches(len(request.users), cost)
+        for table, count in ahead_in_threads(
+            functools.partial(self._rows, request, wishes), batches
+        ):
+            fallbacks += count
             yield table
         if fallbacks:
             who = counted(fallbacks, "user")
             notes.warning("Popular items for %s with no item that the model can use.", who)
+
+    def _rows(self, request: Request, wishes: Wishes, users: np.ndarray) -> tuple[pa.Table, int]:
+        """The answers to one batch of users, and how many of those get popular items."""
+        known = request.histories.take(users)
+        liked = known.liked.where(self._is_known[known.liked.items])
+        found, is_fallback = self._best(liked, self._allowed(known, wishes), wishes)
+        rows, places = np.nonzero(found.scores > -np.inf)
+        items = found.items[rows, places]
+        first = {"user": request.users.take(from_numpy(users[rows]))}
+        fallback = from_numpy(is_fallback[rows] | ~self._is_known[items])
+        table = item_table(self._log, first, places, items, found.scores[rows, places], fallback)
+        if wishes.explain:
+            table = table.append_column("because", self._because(liked, is_fallback, rows, items))
+        return table, int(is_fallback.sum())
 
     def _allowed(self, known: Histories, wishes: Wishes) -> np.ndarray:
         allowed = np.tile(wishes.allowed & ~self._is_unwanted, (len(known), 1))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kgjax.engine.threads import ahead_in_threads
 from kgjax.messages import log as notes
 from kgjax.rec import ranker_fitting
 from kgjax.rec.log import Log
@@ -42,19 +43,23 @@ class Judge:
     _examples: list[Examples] = dataclasses.field(default_factory=list)
 
     def measure(self, held: HeldOut) -> None:
-        for part in self._in_time(held, "Measuring", _FEWEST_USERS):
-            proposed = Proposed.by(self.sources, self.log, part.support)
-            for name, proposal in proposed.proposals.items():
-                if (name in self.sources or name in _ALSO_SHOWN) and name not in _NOT_SHOWN:
-                    scores = for_each_user(proposal.scores, part.support)
-                    self._figures.setdefault(name, []).append(by_scope(scores, part))
-            if self.ranked:
-                self._lists.append((part, self._shortlists(proposed.only(self.ranked), part)))
+        parts = self._in_time(held, "Measuring", _FEWEST_USERS)
+        for part, figures, lists in ahead_in_threads(self._measured, parts):
+            for name, found in figures.items():
+                self._figures.setdefault(name, []).append(found)
+            if lists:
+                self._lists.append((part, lists))
+                self._keep_examples(part, lists)
 
     def add_examples(self, held: HeldOut) -> None:
         sources = {name: self.sources[name] for name in self.ranked}
-        for part in self._in_time(held, "Shortlisting", 0) if len(held) else ():
-            self._shortlists(Proposed.by(sources, self.log, part.support), part)
+
+        def shortlisted(part: HeldOut) -> tuple[HeldOut, Shortlists]:
+            return part, _shortlists(Proposed.by(sources, self.log, part.support), part)
+
+        parts = self._in_time(held, "Shortlisting", 0) if len(held) else ()
+        for part, lists in ahead_in_threads(shortlisted, parts):
+            self._keep_examples(part, lists)
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -75,15 +80,20 @@ class Judge:
             parts.append(by_scope(own, part, lists.items))
         return summarise(parts)
 
-    def _shortlists(self, proposed: Proposed, part: HeldOut) -> Shortlists:
-        allowed = np.broadcast_to(part.candidates, (len(part), len(part.candidates)))
-        lists = proposed.described(proposed.candidates(allowed, part.scopes["warm"].keep_known))
-        lists = lists._replace(features=lists.features.astype(np.float16, order="C"))
+    def _measured(self, part: HeldOut) -> tuple[HeldOut, dict[str, ByUser], Shortlists | None]:
+        proposed = Proposed.by(self.sources, self.log, part.support)
+        figures = {
+            name: by_scope(for_each_user(proposal.scores, part.support), part)
+            for name, proposal in proposed.proposals.items()
+            if (name in self.sources or name in _ALSO_SHOWN) and name not in _NOT_SHOWN
+        }
+        return part, figures, _shortlists(proposed.only(self.ranked), part) if self.ranked else None
+
+    def _keep_examples(self, part: HeldOut, lists: Shortlists) -> None:
         hits = (part.query.index_of(lists.items) >= 0) & (lists.kinds >= 0)
         examples = Examples(part.users, lists.features, lists.kinds, hits)
         self._examples.append(examples.take(np.flatnonzero(hits.any(axis=1))))
         self.names = lists.names
-        return lists
 
     def _in_time(self, held: HeldOut, job: str, fewest: int) -> Iterator[HeldOut]:
         done, last_line = 0, time.monotonic()
@@ -95,3 +105,9 @@ class Judge:
                 last_line = now
             yield part
             done += len(part)
+
+
+def _shortlists(proposed: Proposed, part: HeldOut) -> Shortlists:
+    allowed = np.broadcast_to(part.candidates, (len(part), len(part.candidates)))
+    lists = proposed.described(proposed.candidates(allowed, part.scopes["warm"].keep_known))
+    return lists._replace(features=lists.features.astype(np.float16, order="C"))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kgjax.engine.threads import ahead_in_threads
 from kgjax.errors import UserError
 from kgjax.messages import option
 from kgjax.rec.log import Scoring
@@ -88,13 +89,13 @@ def by_scope(scores: np.ndarray, held: HeldOut, items: np.ndarray | None = None)
 
 def measure(scoring: Scoring, held: HeldOut) -> dict[str, Any]:
     """Each scope's figures, with their standard errors over users."""
-    return summarise(by_scope(scoring(part.support), part) for part in held.parts())
+    return summarise(ahead_in_threads(lambda it: by_scope(scoring(it.support), it), held.parts()))
 
 
 def quality(scoring: Scoring, held: HeldOut, scope: Scope) -> float:
     """The `headline` of one scope."""
-    parts = ({"": user_metrics(scoring(part.support), part, scope)} for part in held.parts())
-    return headline(summarise(parts)[""])
+    parts = ahead_in_threads(lambda it: user_metrics(scoring(it.support), it, scope), held.parts())
+    return headline(_summary(np.concatenate(list(parts))))
 
 
 def summarise(parts: Iterable[ByUser]) -> dict[str, Any]:

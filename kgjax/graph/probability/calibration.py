@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
-from threadpoolctl import threadpool_limits
 
 from kgjax.data.graph import is_among, no_triples
+from kgjax.engine.threads import one_blas_thread
 from kgjax.graph.evidence.limits import find_limits
 from kgjax.graph.probability.assessment import Assessor, View
 from kgjax.graph.probability.calibrator import (
@@ -187,7 +187,7 @@ def _fit(
 
     lowest = np.where(np.arange(width + count) < RISING_FEATURES, 0.05 * usual, -np.inf)
     bounds, options = optimize.Bounds(lowest / units, np.inf), {"maxiter": 200, "ftol": 1e-7}
-    with threadpool_limits(1):  # BLAS threads cost such small products more than they save
+    with one_blas_thread:  # BLAS threads cost such small products more than they save
         found = optimize.minimize(
             scaled_loss, usual / units, jac=True, bounds=bounds, options=options
         )

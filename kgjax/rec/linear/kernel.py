@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kgjax.engine.threads import in_slices
 from kgjax.rec.selection import largest
 
 NEIGHBOURS = 48
@@ -25,7 +26,8 @@ def lookalikes(
     count, size = min(NEIGHBOURS, len(among)), int(np.clip(_COSINES_AT_ONCE // len(among), 1, 128))
     by_term = [by_columns(view[among]) for view in views]
     ids, weights = (np.zeros((len(items), count), kind) for kind in (np.int32, np.float32))
-    for rows in (slice(start, start + size) for start in range(0, len(items), size)):
+
+    def solve(rows: slice) -> None:
         cosines: Any = sum(products(v[items[rows]], t) for v, t in zip(views, by_term, strict=True))
         nearest = largest(cosines, count)
         ids[rows], owners = among[nearest], np.repeat(np.arange(len(nearest)), count)
@@ -33,6 +35,8 @@ def lookalikes(
         left = _kernel(within).reshape(-1, count, count) + _RIDGE * np.eye(count, dtype=np.float32)
         right = _kernel(np.take_along_axis(cosines, nearest, 1))
         weights[rows] = np.linalg.solve(left, right[..., None])[..., 0]
+
+    in_slices(solve, len(items), size)
     return ids, weights
 
 

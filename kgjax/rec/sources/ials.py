@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from kgjax.engine.threads import in_threads
 from kgjax.rec.histories import Histories
 from kgjax.rec.linear.ridge import cold_vectors, with_cold_vectors
 from kgjax.rec.log import Arrays, Log
@@ -74,16 +75,18 @@ def fold_in(
 ) -> np.ndarray:
     """Each row's best vector, where an entry of strength s has weight 1 + confidence * s."""
     solved, lengths = np.zeros((rows.shape[0], len(shared)), np.float32), np.diff(rows.indptr)
-    for group in _of_like_length(lengths):
+
+    def solve(group: np.ndarray) -> None:
         steps = np.arange(lengths[group[0]])
         places = np.minimum(rows.indptr[group, None] + steps, rows.nnz - 1)
         real = steps < lengths[group, None]
         extra = np.float32(confidence) * rows.data[places] * real
         own = vectors[rows.indices[places]]
         left = shared + (own * extra[..., None]).swapaxes(1, 2) @ own
-        solved[group] = np.linalg.solve(left, ((real + extra)[:, None] @ own).swapaxes(1, 2))[
-            ..., 0
-        ]
+        right = ((real + extra)[:, None] @ own).swapaxes(1, 2)
+        solved[group] = np.linalg.solve(left, right)[..., 0]
+
+    in_threads(solve, _of_like_length(lengths))
     return solved
 
 
