@@ -80,13 +80,13 @@ class Recipe:
       width, negatives, time, penalty: multiples of the preset's own.
       sparse_rate: the share by which the learning rate rises on large sparse graphs.
       penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
-      offset: the logistic losses' margin at width 128.
+      offset, offset_power: the logistic losses' margin at width 128, and how it grows with width.
       rate_power: the rate and the first weights are multiplied by (128 / width) to this power,
         and the penalty is divided by the square of that.
       relation_rate: the relations' rate as a multiple, on dense graphs. It nears 1 on sparse ones.
       query_cost: the time to compute a query, in products of a vector and a square matrix.
       reciprocal_if_sparse: whether sparse graphs get reciprocal relations too.
-      negatives_per_triple, correct_sampling, penalise_negatives: the settings of these names.
+      negatives_per_triple, correct_sampling, penalise_negatives, temperature: those settings.
       if_sparse: another recipe, for large graphs with few facts for each entity.
     """
 
@@ -112,6 +112,8 @@ class Recipe:
     correct_sampling: bool = True
     penalise_negatives: bool = False
     if_sparse: "Recipe | None" = None
+    offset_power: float = 0.5
+    temperature: float = 1.0
 
 
 def _largest(arrays: Any) -> Array:

@@ -68,16 +68,18 @@ _TRANSLATING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penal
 _ROTATING = replace(
     _TRANSLATING,
     loss="self_adversarial",
-    offset=4,
+    offset=4.8,
+    offset_power=0,
+    temperature=2,
     learning_rate=0.07,
     init_scale=0.014,
     rate_power=0.5,
     relation_rate=10,
     exact_every=32,
     reciprocal_if_sparse=False,
-    width=1.5,
+    width=1,
     negatives=0.25,
-    time=2.5,
+    time=1.25,
 )
 # On a sparse graph, a penalty on every entity does that better, and the exact distance pays.
 _ROTATING_IF_SPARSE = replace(

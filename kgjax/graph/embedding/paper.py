@@ -15,6 +15,7 @@ _SHARED: Values = {
     "correct_sampling": False,
     "exact_every": 1,
     "relation_rate": 1.0,
+    "temperature": 1.0,
     "dropout": 0.0,
     "averaging": 0.0,
     "mixing_rate": 1.0,
