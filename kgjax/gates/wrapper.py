@@ -38,6 +38,7 @@ class Gate:
       rate: the prototypes' learning rate, as a multiple of the relations'.
       penalty: the prototypes' regulariser weight, as a multiple of the relations'.
       entity: any other arrays for an entity's row.
+      cosine: if false, type vectors meet by their dot product, and are penalised as others are.
 
     With `calibration_weight` or `calibration_rate`, training also applies the hinge of
     `kgjax.losses.hinge_calibration` to the logits.
@@ -51,6 +52,7 @@ class Gate:
     rate: float = 1.0
     entity: Mapping[str, Field] = dataclasses.field(default_factory=dict)
     penalty: float = 1.0
+    cosine: bool = True
 
 
 #: Every gate that was registered under each name, oldest first.
@@ -84,7 +86,7 @@ class Gating:
     def features(self, entity: Row) -> Array:
         """The vector [F] whose products with a slot's `probes` are the entity's matches."""
         if self.gate.own_width:
-            return unit(entity["type"]["vector"])
+            return self._scaled(entity["type"]["vector"])
         return _joined(self.base.candidate(entity["base"]))
 
     def probes(self, relation: Row, side: int = TAIL) -> tuple[Array, Array]:
@@ -95,10 +97,13 @@ class Gating:
         slots = relation["slots"]
         vectors, offsets = slots["vectors"][side], slots["offsets"][side]
         if self.gate.own_width:
-            return unit(vectors), offsets
+            return self._scaled(vectors), offsets
         like = jax.eval_shape(self.base.candidate, _row_like(self.base.entity(self.dim)))
         back = jax.linear_transpose(lambda seen: self.base.seen_by(seen, relation["base"]), like)
         return jax.vmap(lambda vector: _joined(back(vector)))(vectors), offsets
+
+    def _scaled(self, types: Array) -> Array:
+        return unit(types) if self.gate.cosine else types
 
     def logit(self, entity: Row, relation: Row, side: int = TAIL) -> Array:
         probes, offsets = self.probes(relation, side)
@@ -139,8 +144,8 @@ def gated(
     # A reciprocal row's tail slot is the head slot, which is enough when heads are not gated.
     sides = 1 if reciprocal and compose is add_log_gate else 2
     width = gate.own_width or jax.eval_shape(base.embedding, _row_like(base.entity(dim))).size
-    own = {"vector": Field((width,), short, penalised=False)} if gate.own_width else {}
-    penalised = 0 if gate.own_width else gate.penalty
+    own = {"vector": Field((width,), short, penalised=not gate.cosine)} if gate.own_width else {}
+    penalised = 0 if gate.own_width and gate.cosine else gate.penalty
     shape = (sides, gate.prototypes)
     slots = {
         "vectors": Field((*shape, width), short, penalised=penalised, rate=gate.rate),

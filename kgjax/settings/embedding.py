@@ -211,6 +211,9 @@ class EmbeddingSettings:
         1.0,
         _GATED,
     )
+    unit_types: bool = setting(
+        SWITCH, "Scales type vectors to unit length.", True, {"typing": ("separate",)}
+    )
     calibration_weight: float = setting(
         WEIGHT,
         "Adds the typing's own loss to the main one, with this weight.",

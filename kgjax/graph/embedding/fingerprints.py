@@ -40,7 +40,8 @@ def of_model(model: Model, dim: int) -> Fingerprint:
 def of_gate(gate: Gate) -> Fingerprint:
     """Its sizes, and its logits of random matches."""
     matches = _generator().normal(size=(8, gate.prototypes)) * np.repeat(_SCALES, 2)[:, None]
-    return [gate.prototypes, gate.own_width, *_values(jax.vmap(gate.logit), matches)]
+    width = gate.own_width if gate.cosine else -gate.own_width
+    return [gate.prototypes, width, *_values(jax.vmap(gate.logit), matches)]
 
 
 def of_loss(loss: Loss) -> Fingerprint:

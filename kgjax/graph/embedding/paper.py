@@ -31,7 +31,7 @@ _RATES_AND_PENALTIES: RatesAndPenalties = {
     "bilinear times gates": ((0.0007, 0.007), (0.001, 0.02)),
     "bilinear in a sigmoid": ((0.001, 0.001), (0.001, 0.008)),
     "distance": ((0.0005, 0.3), (0.001, 0.3)),
-    "distance in a sigmoid": ((0.001, 0.005), (0.002, 0.05)),
+    "distance in a sigmoid": ((0.001, 0.005), (0.002, 0.01)),
     "distance times gates": ((0.002, 0.011), (0.002, 0.03)),
     "rotation": ((0.0005, 0.5), (0.001, 4.0)),
 }

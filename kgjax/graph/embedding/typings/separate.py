@@ -1,5 +1,7 @@
 """TypeDM and TypeComplEx (Jain et al. 2018): type vectors in a space of their own."""
 
+import dataclasses
+
 from kgjax.gates.autoeter import TYPE_WIDTH
 from kgjax.gates.wrapper import Gate
 from kgjax.graph.embedding.typings.base import GatedTyping, Values
@@ -8,11 +10,12 @@ from kgjax.settings import Settings
 
 
 class SeparateTypes(GatedTyping):
-    """The gate's logit is the cosine of the entity's and the slot's type vectors."""
+    """The gate's logit is the cosine, or the product, of the entity's and the slot's types."""
 
     def gate(self, settings: Settings) -> Gate:
         scale = settings.gate_scale
-        return Gate("separate", lambda cosine: scale * cosine[0], 1, TYPE_WIDTH, offsets=False)
+        gate = Gate("separate", lambda match: scale * match[0], 1, TYPE_WIDTH, offsets=False)
+        return dataclasses.replace(gate, cosine=settings.unit_types)
 
     def default_values(self, sparsity: float) -> Values:
         return {"gate_scale": 6.0}
@@ -20,8 +23,7 @@ class SeparateTypes(GatedTyping):
     def paper_values(self, base: Model, sparsity: float, chosen: Values) -> Values:
         # Eq 2.6 does not bound the gates' logits. A cosine alone is often too narrow for that.
         if base.compare.distance:
-            # On a sparse graph, slow relations stay near 0, and each entity ranks itself first.
-            scale, rate = (6.0, 1.0) if sparsity < 0.5 else (3.0, 30.0)
-            return {"composition": "sigmoids", "gate_scale": scale, "relation_rate": rate}
+            gates = {"gate_scale": 6.0} if sparsity < 0.5 else {"unit_types": False}
+            return {"composition": "sigmoids", **gates}
         scale = 1.0 if sparsity < 0.5 else 3.0
         return {"composition": "sigmoids", "gate_scale": scale, "source": "chapter3"}
