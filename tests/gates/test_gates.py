@@ -149,14 +149,18 @@ def test_the_paper_preset_scores_by_eq_4_4(name, alpha, join):
     np.testing.assert_allclose(20 * turned, reference(h, r, t), 1e-3)
 
 
-@pytest.mark.parametrize("typing", ["separate", "cooccurrence"])
-def test_the_paper_preset_scores_by_eqs_2_6_and_3_11(typing):
-    scorer, params = random_typed(model="complex", typing=typing, preset="paper")
+@pytest.mark.parametrize(
+    ("typing", "more"),
+    [("separate", {}), ("separate", {"unit_types": False}), ("cooccurrence", {})],
+)
+def test_the_paper_preset_scores_by_eqs_2_6_and_3_11(typing, more):
+    scorer, params = random_typed(model="complex", typing=typing, preset="paper", **more)
+    scaled = np.asarray if more else unit
 
     def gate(entity, relation, side):
         vector, offset = (relation["slots"][name][side, 0] for name in ("vectors", "offsets"))
         if typing == "separate":
-            return sigmoid(unit(entity["type"]["vector"]) @ unit(vector) + offset)
+            return sigmoid(scaled(entity["type"]["vector"]) @ scaled(vector) + offset)
         return sigmoid(entity["base"] @ vector + offset)
 
     def reference(h, r, t):

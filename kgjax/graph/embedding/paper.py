@@ -41,7 +41,7 @@ def paper_values(
     model: Model, typing: Typing, triples: int, sparsity: float, chosen: Values
 ) -> Values:
     """The settings that the sources fix. The user's own, `chosen`, go on top of these."""
-    values = _SHARED | typing.paper_values(model, sparsity, chosen)
+    values = typing.paper_values(model, sparsity, chosen)
     values["reciprocal"] = model.invert is None  # a network has no other way to rank heads
     values["initialiser"] = "normal" if "init_scale" in chosen else "glorot"
     if chosen.get("pretrain") == "metagraph":
@@ -50,10 +50,10 @@ def paper_values(
         values["calibration_rate"] = 0.0
     source, composition = map((values | chosen).get, ("source", "composition"))
     if source == "poster":
-        return values | _poster(model, triples, chosen) | {"prototype_penalty": 1.0}
+        return _SHARED | values | _poster(model, triples, chosen) | {"prototype_penalty": 1.0}
     rates = (_RATES_AND_PENALTIES | typing.paper_rates)[_form_of_score(model, composition)]
     is_sparse = sparsity >= 0.5
-    values |= _thesis(model, source == "chapter3", is_sparse, *rates[is_sparse])
+    values = _SHARED | _thesis(model, source == "chapter3", is_sparse, *rates[is_sparse]) | values
     if "prototype_penalty" in values:  # the typing gave a weight, and the setting is a multiple
         multiple = values["prototype_penalty"] / values["penalty"]
         values["prototype_penalty"] = float(f"{multiple:.2g}")

@@ -69,6 +69,10 @@ class Prototypes(GatedTyping):
         }
         if shrinks and sparsity < 0.5:  # a distance's short vectors leave the gates nearly flat
             values |= {"calibration_rate": 0.001, "prototype_penalty": 0.001}
+        row = base.name, composition, chosen.get("source", "chapter4")
+        if row == ("distmult", "product", "chapter4") and sparsity < 0.5:  # it overfits soonest
+            values |= {"learning_rate": 0.0004, "penalty": 0.009, "calibration_rate": 0.00001}
+            values["prototype_penalty"] = 0.064
         return values
 
     def check(self, base: Model, settings: Settings) -> None:
