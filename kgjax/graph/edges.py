@@ -20,7 +20,7 @@ class Edges(NamedTuple):
       classes: [2 R], for each directed relation, the lowest one that has the same edges.
       runs: [runs + 1, 2], the relation and first edge of each run of one entity and relation.
       first_runs: [N + 1], where each entity's runs begin.
-      index: [words, N]. A word's low half has a bit for each of 32 buckets of relations, set if
+      lookup: [words, N]. A word's low half has a bit for each of 32 buckets of relations, set if
         the entity has an edge in it. Its high half is the first run of those buckets.
       shift: a relation's bucket is `relation >> shift`. Above 0 only where a bucket for each
         relation would take more memory than the edges do.
@@ -33,7 +33,7 @@ class Edges(NamedTuple):
     classes: np.ndarray
     runs: np.ndarray
     first_runs: np.ndarray
-    index: np.ndarray
+    lookup: np.ndarray
     shift: int
 
     @classmethod
@@ -61,7 +61,7 @@ class Edges(NamedTuple):
                 np.int32
             ),
             first_runs=_starts(owners, entities),
-            index=_index(owners, own_kinds >> shift, (2 * relations - 1) >> shift, entities),
+            lookup=_lookup(owners, own_kinds >> shift, (2 * relations - 1) >> shift, entities),
             shift=shift,
         )
 
@@ -70,10 +70,10 @@ def _starts(owners: np.ndarray, count: int) -> np.ndarray:
     return np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
 
 
-def _index(owners: np.ndarray, buckets: np.ndarray, last_bucket: int, entities: int) -> np.ndarray:
-    """`Edges.index`, from each run's entity and bucket."""
-    index = np.zeros((last_bucket // 32 + 1, entities), np.int64)
+def _lookup(owners: np.ndarray, buckets: np.ndarray, last_bucket: int, entities: int) -> np.ndarray:
+    """`Edges.lookup`, from each run's entity and bucket."""
+    words = np.zeros((last_bucket // 32 + 1, entities), np.int64)
     places = buckets // 32 * entities + owners
     firsts = np.flatnonzero(np.diff(places, prepend=-1))
-    index.flat[places[firsts]] = firsts << 32 | np.bitwise_or.reduceat(1 << buckets % 32, firsts)
-    return index
+    words.flat[places[firsts]] = firsts << 32 | np.bitwise_or.reduceat(1 << buckets % 32, firsts)
+    return words

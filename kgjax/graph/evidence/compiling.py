@@ -54,7 +54,9 @@ def compiled(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-@intrinsic
-def bit_count(_: Any, integer: Any) -> Any:
-    """The number of set bits, for compiled loops. Numba has no `int.bit_count`."""
+def _population_count(_: Any, integer: Any) -> Any:
     return integer(integer), lambda _, builder, __, arguments: builder.ctpop(*arguments)
+
+
+#: The number of set bits, for compiled loops. Numba has no `int.bit_count`.
+bit_count: Any = intrinsic(_population_count)

@@ -31,7 +31,7 @@ def reverse(edges: Edges, relation: int) -> int:
 def span(edges: Edges, entity: int, relation: int) -> tuple[Any, Any]:
     """Where an entity's edges of one directed relation begin and end."""
     bucket = relation >> edges.shift
-    word = edges.index[unsigned(bucket >> 5), unsigned(entity)]
+    word = edges.lookup[unsigned(bucket >> 5), unsigned(entity)]
     found = word >> (bucket & 31) & 1
     run = (word >> 32) + bit_count(word & ((1 << (bucket & 31)) - 1))
     if edges.shift and found:
