@@ -64,7 +64,7 @@ class _OneBlasThread:
     """Stops BLAS's own threads from competing with ours. Uses may nest or overlap."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._limits = threading.Lock(), 0, contextlib.ExitStack()
+        self._lock, self._users, self._limits = threading.RLock(), 0, contextlib.ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:

@@ -109,6 +109,7 @@ def _by_peers(
         for member in range(start, stop, _stride(start, stop, _PEERS)):
             peer = edges.tails[unsigned(member)]
             begin, end = span(edges, peer, relation)
+            # The next peer overwrites a span that does not count, which saves a branch.
             counted = (peer != head) & (begin < end) & (end - begin <= _MOST_ANSWERS_OF_A_PEER)
             spans[unsigned(peers), 0], spans[unsigned(peers), 1] = begin, end
             peers += counted
