@@ -80,7 +80,7 @@ class Recipe:
       width, negatives, time, penalty: multiples of the preset's own.
       sparse_rate: the share by which the learning rate rises on large sparse graphs.
       penalty_power: how strongly the penalty follows the graph's statistics, from 0 to 1.
-      offset, offset_power: the logistic losses' margin at width 128, and how it grows with width.
+      offset, largest_offset: the logistic losses' margin at width 128, and at any width.
       rate_power: the rate and the first weights are multiplied by (128 / width) to this power,
         and the penalty is divided by the square of that.
       relation_rate: the relations' rate as a multiple, on dense graphs. It nears 1 on sparse ones.
@@ -112,7 +112,7 @@ class Recipe:
     correct_sampling: bool = True
     penalise_negatives: bool = False
     if_sparse: "Recipe | None" = None
-    offset_power: float = 0.5
+    largest_offset: float = float("inf")
     temperature: float = 1.0
 
 

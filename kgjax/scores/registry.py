@@ -68,8 +68,8 @@ _TRANSLATING = Recipe("l2", 0.3, sparse_rate=0, init_scale=0.1, width=0.5, penal
 _ROTATING = replace(
     _TRANSLATING,
     loss="self_adversarial",
-    offset=4.8,
-    offset_power=0,
+    offset=4,
+    largest_offset=4.8,
     temperature=2,
     learning_rate=0.07,
     init_scale=0.014,

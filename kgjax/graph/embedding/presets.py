@@ -126,7 +126,8 @@ def settings_for(graph: GraphStatistics, chosen: dict[str, Any]) -> Settings:
     fill("init_scale", max(_rounded(shrink * recipe.init_scale), 0.1 * unusual))
     fill("dropout", recipe.dropout)
     # A sparse graph must be packed more tightly, or it is memorised.
-    offset = recipe.offset * (1 - 0.4 * sparsity) * (values["dim"] / 128) ** recipe.offset_power
+    offset = min(recipe.offset * (values["dim"] / 128) ** 0.5, recipe.largest_offset)
+    offset *= 1 - 0.4 * sparsity
     fill("margin", 1.0 if values["loss"] == "margin" else _rounded(offset))
     fill("temperature", recipe.temperature)
     fill("rules", 400 if preset == "best" else 100)
