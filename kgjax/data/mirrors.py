@@ -79,8 +79,9 @@ class Mirrors:
     def implied(self, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The twins that these triples imply, each with its row in `triples` and its `share`."""
         found = [(triples[:0], np.empty(0, np.intp), np.empty(0))]
+        rows_of = _rows_by_relation(triples, self.relations) if self.rows else []
         for row in self.rows:
-            own = np.flatnonzero(triples[:, 1] == row.relation)
+            own = rows_of[row.relation]
             twins = triples[own, :: -1 if row.inverse else 1].copy()
             twins[:, 1] = row.other
             differs = (twins != triples[own]).any(axis=1)
@@ -94,13 +95,15 @@ def find_mirrors(triples: np.ndarray, relations: int, symmetric: Sequence[int] =
     triples = triples[triples[:, 0] != triples[:, 2]]
     sizes = np.bincount(triples[:, 1], minlength=relations)
     rows = [Mirror(relation, relation, True, 1.0, True) for relation in symmetric]
-    for relation, directed, twins in _overlaps(triples, sizes):
+    overlaps = _overlaps(triples, sizes)
+    rows_of = _rows_by_relation(triples, relations) if overlaps else []
+    for relation, directed, twins in overlaps:
         inverse, other = divmod(directed, relations)
         share, mean_size = twins / sizes[relation], np.sqrt(sizes[relation] * sizes[other])
         mutual = bool(twins >= _MIRRORED * mean_size)
         is_declared = relation == other and relation in symmetric
         if (mutual or share >= _IMPLIED) and not is_declared:
-            ours, theirs = (triples[triples[:, 1] == kind] for kind in (relation, other))
+            ours, theirs = (triples[rows_of[kind]] for kind in (relation, other))
             theirs = theirs[:, ::-1] if inverse else theirs
             chance, most = _chance_overlap(ours, theirs), sizes[relation]
             if mutual:  # judged alike from both sides
@@ -108,6 +111,12 @@ def find_mirrors(triples: np.ndarray, relations: int, symmetric: Sequence[int] =
             if twins - chance > max(_BEYOND_CHANCE * (most - chance), _FEWEST_TWINS / 2):
                 rows.append(Mirror(relation, other, bool(inverse), float(share), mutual))
     return Mirrors(rows, relations)
+
+
+def _rows_by_relation(triples: np.ndarray, relations: int) -> list[np.ndarray]:
+    """Each relation's rows, in order. One sort serves a graph with thousands of mirrors."""
+    order = np.argsort(triples[:, 1], kind="stable")
+    return np.split(order, np.searchsorted(triples[order, 1], np.arange(relations + 1)))[1:]
 
 
 def _overlaps(triples: np.ndarray, sizes: np.ndarray) -> list[list[int]]:
