@@ -9,7 +9,7 @@ from helpers import FAST, fail_at_save, family_graph, weights
 
 import kgjax
 from kgjax.cli.launcher import launch
-from kgjax.graph.evidence import network
+from kgjax.graph.evidence import network, reranker
 from kgjax.graph.evidence.rules import Rules
 from kgjax.graph.probability.assessment import Assessor
 from kgjax.graph.probability.calibrator import Sizes, missing_shares, sigmoid, true_odds
@@ -366,3 +366,23 @@ def test_a_folds_network_never_sees_its_own_queries():
     other_answers = queries.copy()
     other_answers[network.fold_of(queries) == 0, 2] = 0
     assert (fitted(queries) == fitted(other_answers)).all(axis=1).tolist() == [True, False, False]
+
+
+def test_complete_lists_the_same_facts_for_less_work_by_remembering_its_search(model, monkeypatch):
+    asked, shortlists = [], reranker.shortlists
+
+    def counting(embedding, sources, queries):
+        asked.append(len(queries))
+        return shortlists(embedding, sources, queries)
+
+    def completed():
+        asked.clear()
+        rows = model.complete(top=10**5)
+        return {(r["head"], r["relation"], r["tail"]): r["probability"] for r in rows}, sum(asked)
+
+    monkeypatch.setattr(reranker, "shortlists", counting)
+    remembered, less = completed()
+    monkeypatch.setattr(reranker.Reranker, "remembering", lambda self, _: self)
+    afresh, more = completed()
+    assert remembered == pytest.approx(afresh, abs=1e-3)
+    assert less < 0.8 * more
