@@ -159,3 +159,9 @@ def are_among(texts: pa.Array, others: pa.Array) -> np.ndarray:
 def places_in_runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` of each run, end to end."""
     return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+
+
+def rows_by_value(values: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each number below `count`, the rows of `values` that hold it, in order."""
+    order = np.argsort(values, kind="stable")
+    return np.split(order, np.searchsorted(values[order], np.arange(count + 1)))[1:-1]

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kgjax.data.arrays import rows_by_value
+
 # Two relations mirror each other if this share of their facts have twins. One only implies the
 # other, as "capital of" does "city in", if nearly all of its own facts do.
 _MIRRORED, _IMPLIED = 0.7, 0.9
@@ -79,7 +81,7 @@ class Mirrors:
     def implied(self, triples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The twins that these triples imply, each with its row in `triples` and its `share`."""
         found = [(triples[:0], np.empty(0, np.intp), np.empty(0))]
-        rows_of = _rows_by_relation(triples, self.relations) if self.rows else []
+        rows_of = rows_by_value(triples[:, 1], self.relations) if self.rows else []
         for row in self.rows:
             own = rows_of[row.relation]
             twins = triples[own, :: -1 if row.inverse else 1].copy()
@@ -96,7 +98,7 @@ def find_mirrors(triples: np.ndarray, relations: int, symmetric: Sequence[int] =
     sizes = np.bincount(triples[:, 1], minlength=relations)
     rows = [Mirror(relation, relation, True, 1.0, True) for relation in symmetric]
     overlaps = _overlaps(triples, sizes)
-    rows_of = _rows_by_relation(triples, relations) if overlaps else []
+    rows_of = rows_by_value(triples[:, 1], relations) if overlaps else []
     for relation, directed, twins in overlaps:
         inverse, other = divmod(directed, relations)
         share, mean_size = twins / sizes[relation], np.sqrt(sizes[relation] * sizes[other])
@@ -111,12 +113,6 @@ def find_mirrors(triples: np.ndarray, relations: int, symmetric: Sequence[int] =
             if twins - chance > max(_BEYOND_CHANCE * (most - chance), _FEWEST_TWINS / 2):
                 rows.append(Mirror(relation, other, bool(inverse), float(share), mutual))
     return Mirrors(rows, relations)
-
-
-def _rows_by_relation(triples: np.ndarray, relations: int) -> list[np.ndarray]:
-    """Each relation's rows, in order. One sort serves a graph with thousands of mirrors."""
-    order = np.argsort(triples[:, 1], kind="stable")
-    return np.split(order, np.searchsorted(triples[order, 1], np.arange(relations + 1)))[1:]
 
 
 def _overlaps(triples: np.ndarray, sizes: np.ndarray) -> list[list[int]]:

@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgjax.data.arrays import contiguous, from_numpy, matches, numbered, strings, to_numpy
+from kgjax.data.arrays import (
+    contiguous,
+    from_numpy,
+    matches,
+    numbered,
+    rows_by_value,
+    strings,
+    to_numpy,
+)
 from kgjax.data.graph import Graph
 from kgjax.data.vocabulary import Vocabulary
 from kgjax.data.wide import WideTable, literals_of, read_entity_table
@@ -80,7 +88,7 @@ def given_columns(
     if (literals := literals_of(reports)) is not None:
         rows = entities.lookup(contiguous(literals["entity"]))
         kinds, titles = numbered(literals["attribute"])
-        groups = np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds))[:-1])
+        groups = rows_by_value(kinds, len(titles))
         for title, own in zip(titles.to_pylist(), groups, strict=False):
             values = contiguous(literals["value"].take(from_numpy(own)))
             found.append((title, Cells.of(rows[own], values)))

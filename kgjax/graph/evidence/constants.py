@@ -59,7 +59,7 @@ def _stride(first: int, last: int, most: int) -> int:
 def gather(edges: Edges, groups: np.ndarray, queries: np.ndarray, lists: np.ndarray) -> np.ndarray:
     """Features [queries, places, FEATURES] of the entities in `lists`, where -1 is none."""
     found = np.zeros((*lists.shape, FEATURES), np.float32)
-    sizes = len(edges.starts), len(groups), (_PEERS + 1, 2)
+    sizes = len(edges.starts), len(groups)
     # NumPy's zeros, unlike Numba's, cost nothing where they are never touched.
     scratch = tuple(np.zeros(size, np.int32) for size in sizes)
     _fill(edges, groups, queries, lists, scratch, found)
@@ -76,12 +76,12 @@ def _fill(
     found: np.ndarray,
 ) -> None:
     # `places` counts from 1, so that 0 is no place. It and `shared` are zeroed after each query.
-    places, shared, spans = scratch
+    places, shared = scratch
     for number in range(len(queries)):
         head, relation, listed = queries[number, 0], queries[number, 1], lists[number]
         for place in range(len(listed)):
             places[listed[place]] = place + 1
-        _by_peers(edges, groups, head, relation, places, spans, found[number])
+        _by_peers(edges, groups, head, relation, places, found[number])
         for place in range(len(listed)):
             places[listed[place]] = 0
         _by_known_answers(edges, groups, head, relation, listed, shared, found[number])
@@ -94,11 +94,10 @@ def _by_peers(
     head: int,
     relation: int,
     places: np.ndarray,
-    spans: np.ndarray,
     into: np.ndarray,
 ) -> None:
     """For each property of the head, counts the others that have it and have each answer."""
-    counts = np.zeros(len(into) + 1, np.int32)
+    counts, spans = np.zeros(len(into) + 1, np.int32), np.empty((_PEERS + 1, 2), np.int32)
     # Contiguous, so that the loop over places is vectorised.
     sums = np.zeros((3, len(into)), np.float32)
     best, squares, total = sums[0], sums[1], sums[2]

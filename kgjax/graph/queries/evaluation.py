@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgjax.data import both_directions, from_numpy, is_among, strings, to_numpy
-from kgjax.data.arrays import contiguous
+from kgjax.data.arrays import contiguous, rows_by_value
 from kgjax.data.graph import ROLES, distinct
 from kgjax.errors import UserError
 from kgjax.graph.assembly import Assembly
@@ -208,8 +208,7 @@ def _by_relation(
     spelled = _encoded(
         pc.coalesce(predictor.facts.graph.relations.take(from_numpy(ids, ids < 0)), labels)
     )
-    codes = to_numpy(spelled.indices)
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    groups = rows_by_value(to_numpy(spelled.indices), len(spelled.dictionary))
     found = {
         label: {**rank_metrics(ranks[group]), "triples": len(np.unique(rows[group]))}
         for label, group in zip(spelled.dictionary.to_pylist(), groups, strict=True)

@@ -1,7 +1,5 @@
 """TypeDM and TypeComplEx (Jain et al. 2018): type vectors in a space of their own."""
 
-import dataclasses
-
 from kgjax.gates.autoeter import TYPE_WIDTH
 from kgjax.gates.wrapper import Gate
 from kgjax.graph.embedding.typings.base import GatedTyping, Values
@@ -13,9 +11,10 @@ class SeparateTypes(GatedTyping):
     """The gate's logit is the cosine, or the product, of the entity's and the slot's types."""
 
     def gate(self, settings: Settings) -> Gate:
-        scale = settings.gate_scale
-        gate = Gate("separate", lambda match: scale * match[0], 1, TYPE_WIDTH, offsets=False)
-        return dataclasses.replace(gate, cosine=settings.unit_types)
+        scale, cosine = settings.gate_scale, settings.unit_types
+        return Gate(
+            "separate", lambda match: scale * match[0], 1, TYPE_WIDTH, offsets=False, cosine=cosine
+        )
 
     def default_values(self, sparsity: float) -> Values:
         return {"gate_scale": 6.0}
